@@ -1,0 +1,1 @@
+"""The Django project and app: storage, planning, pages and the API."""

@@ -1,0 +1,5 @@
+import sys
+
+from runners.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The `pacewatch` command: a file per subcommand, each imported only when it runs."""

@@ -1,0 +1,68 @@
+"""Finds the subcommand and runs it. Imports little, so that `--help` is instant."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from runners import __version__
+from runners.errors import ExitCode, PacewatchError
+
+# Each module has `configure(parser)` and `run(args) -> int`.
+COMMANDS = {
+    "up": ("dashboard.cli.up", "run the web app, the scheduler and a local worker"),
+    "project": ("dashboard.cli.project", "follow git repositories"),
+    "token": ("dashboard.cli.token", "create, list and revoke API tokens"),
+    "sign-in": ("dashboard.cli.sign_in", "print a one-time sign-in link"),
+    "init": ("runners.cli.init", "write a commented pacewatch.toml"),
+    "worker": ("runners.cli.worker", "take one hardware's jobs and measure them on this host"),
+    "gate": ("runners.cli.gate", "ask the server to compare two commits, and report the verdict"),
+    "compare": ("runners.cli.compare", "compare two commits on this machine, with no server"),
+    "time": ("runners.cli.time", "time commands"),
+    "load": ("runners.cli.load", "benchmark a running chat server"),
+    "detect": ("runners.cli.detect", "find the changes in series of values"),
+}
+_EXIT_CODES = (
+    "exit codes: 0 pass, 1 regression, 2 wrong usage or server unreachable, "
+    "3 broken or invalid run, 4 inconclusive, 5 still pending"
+)
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="pacewatch", description="Tracks performance per commit.", epilog=_EXIT_CODES
+    )
+    parser.add_argument("--version", action="version", version=f"pacewatch {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    try:
+        for name, (module_name, summary) in COMMANDS.items():
+            subparser = subparsers.add_parser(name, help=summary, description=summary)
+            if words[:1] == [name]:
+                _attach(subparser, name, module_name)
+        args = parser.parse_args(words)
+        return int(args.run(args))
+    except PacewatchError as error:
+        print(f"pacewatch: {error}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception:
+        # Python's own exit code for a crash is 1, which CI would read as a regression.
+        sys.excepthook(*sys.exc_info())
+        return ExitCode.USAGE
+
+
+def _attach(parser: argparse.ArgumentParser, name: str, module_name: str) -> None:
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if error.name not in ("dashboard", "django"):
+            raise
+        raise PacewatchError(
+            f"`{name}` needs the server, which the light install leaves out. "
+            "Install all of Pacewatch with `pip install .` in its repository."
+        ) from None
+    module.configure(parser)
+    parser.set_defaults(run=module.run)

@@ -1,0 +1,1 @@
+"""Installs commits, and measures or compares them. Workers and `compare` share it."""

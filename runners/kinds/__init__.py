@@ -1,0 +1,1 @@
+"""A file per benchmark kind, behind the interface in `base`."""

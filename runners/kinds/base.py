@@ -1,0 +1,70 @@
+"""The interface between the engine and a benchmark kind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from runners.kinds.site import Site
+from runners.protocol.fields import Params
+from runners.protocol.results import CaseResult
+from runners.suite.benchmark import BenchmarkBase
+
+B = TypeVar("B", bound=BenchmarkBase)
+
+
+@dataclass(frozen=True)
+class Breach:
+    """An absolute rule of the suite that a result breaks, whatever its base did."""
+
+    metric: str
+    explanation: str
+
+
+class Sampler(ABC, Generic[B]):
+    """Takes samples of one batch of cases at one commit.
+
+    The engine calls `warm_up`, then `sample` as often as it needs, then `finish`, and always
+    `close`. In a comparison it alternates between two samplers, so nothing may keep running
+    between calls that could disturb the other. Raising `BrokenError` fails the whole batch.
+    """
+
+    def __init__(self, benchmark: B, cases: Sequence[Params], site: Site) -> None:
+        self.benchmark = benchmark
+        self.cases = cases
+        self.site = site
+
+    @classmethod
+    def batches(cls, benchmark: B) -> list[list[Params]]:
+        """Groups the cases that are measured together, as by one launch of a server."""
+        return [[case] for case in benchmark.cases()]
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Brings caches to the state that the benchmark asks for."""
+
+    @abstractmethod
+    def sample(self, index: int) -> list[CaseResult]:
+        """One independent sample: a result per case, in order, with one value per metric.
+
+        Base and head get the same `index` for the two halves of a pair.
+        """
+
+    @abstractmethod
+    def enough(self, results: Sequence[CaseResult]) -> bool:
+        """Whether the samples so far, merged per case, make a point of history."""
+
+    def finish(self, results: Sequence[CaseResult]) -> list[CaseResult]:
+        """Adds what untimed runs can tell. A failure here must not cost the timings."""
+        return list(results)
+
+    def close(self) -> None:  # noqa: B027
+        """Ends every process that the sampler started."""
+
+    @classmethod
+    def explain(cls, benchmark: B, metric: str, base: CaseResult, head: CaseResult) -> str:
+        """What differs between two good results that bears on `metric`, or nothing."""
+        return ""
+
+    @classmethod
+    def breaches(cls, benchmark: B, result: CaseResult) -> list[Breach]:
+        return []

@@ -1,0 +1,35 @@
+"""One installed commit, as a benchmark sees it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runners.suite.fields import command_words, fill
+
+
+@dataclass(frozen=True)
+class Site:
+    commit: str
+    checkout: Path
+    # A folder for this commit's caches. It lasts as long as the installation does.
+    scratch: Path
+    # Complete and free of secrets, with the commit's virtual environment first on PATH.
+    variables: Mapping[str, str]
+    # Takes one line for the job's log.
+    log: Callable[[str], None]
+    # Installed distributions, by normalised name, and their versions.
+    packages: Mapping[str, str] = field(default_factory=dict)
+
+    def words(self, command: str, values: Mapping[str, object]) -> list[str]:
+        """A suite's command line, ready to run in `checkout`."""
+        return command_words(command, self._with_own(values))
+
+    def variables_with(
+        self, extra: Mapping[str, str], values: Mapping[str, object]
+    ) -> dict[str, str]:
+        """The process environment, with a benchmark's own `env` on top."""
+        known = self._with_own(values)
+        return {**self.variables, **{name: fill(text, known) for name, text in extra.items()}}
+
+    def _with_own(self, values: Mapping[str, object]) -> dict[str, object]:
+        return {**values, "commit": self.commit, "checkout": self.checkout}

@@ -1,0 +1,1 @@
+"""Starts, times and observes processes."""

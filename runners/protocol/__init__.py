@@ -1,0 +1,1 @@
+"""The types that travel between workers, the server and clients."""

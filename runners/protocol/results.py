@@ -1,0 +1,82 @@
+"""What a measurement yields, whether a worker took it or someone uploaded it."""
+
+import statistics
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+from runners.protocol.fields import Label, Name, Params, Sha, Text
+from runners.units import stored_unit
+
+Better = Literal["lower", "higher"]
+Status = Literal["ok", "failed", "invalid"]
+
+OWN_TOOL = "pacewatch"
+# Far beyond any measurement, and small enough that sums and squares stay finite.
+Sample = Annotated[float, Field(allow_inf_nan=False, gt=-1e100, lt=1e100, strict=True)]
+
+
+class Metric(BaseModel):
+    """Independent samples of one quantity. Times become seconds, and sizes bytes."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    unit: Label
+    better: Better
+    samples: list[Sample] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _convert(self) -> Self:
+        self.unit, factor = stored_unit(self.unit)
+        if factor != 1:
+            self.samples = [sample * factor for sample in self.samples]
+        return self
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+
+class Check(BaseModel):
+    """One piece of evidence that a run measured what it claims to."""
+
+    name: Name
+    outcome: Literal["passed", "failed", "unknown"]
+    detail: Text
+
+
+class CaseResult(BaseModel):
+    """The samples of one case at one commit on one host, or why there are none."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    benchmark: Name
+    params: Params = {}
+    status: Status = "ok"
+    metrics: dict[Name, Metric] = {}
+    tool: Label = Field("", description="What measured it. Each tool has its own series.")
+    settings: Label = Field("", description="A change of this value is a break in the series.")
+    command: Text = ""
+    message: Text = Field("", description="Why the status is not `ok`.")
+    log: Text = Field("", description="The end of the output of a run that is not `ok`.")
+    warnings: list[Text] = []
+    checks: list[Check] = []
+    artifacts: dict[Name, JsonValue] = Field({}, description="Import trees, profiles, telemetry.")
+
+    @model_validator(mode="after")
+    def _has_metrics(self) -> Self:
+        if self.status == "ok" and not self.metrics:
+            raise ValueError("a result whose status is 'ok' needs at least one metric")
+        return self
+
+
+class Upload(BaseModel):
+    """Results that were measured elsewhere, for one commit on one hardware."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    key: Name | None = Field(None, description="Sending a key again changes nothing.")
+    commit: Sha
+    hardware: Name
+    host: Label = ""
+    results: list[CaseResult] = Field(min_length=1)

@@ -1,0 +1,1 @@
+"""Comparison and change detection: arrays in, plain values out."""

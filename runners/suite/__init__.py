@@ -1,0 +1,1 @@
+"""The suite file: how to install a commit, and which benchmarks to run."""

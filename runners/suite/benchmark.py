@@ -1,0 +1,58 @@
+"""What every kind of `[[benchmark]]` has."""
+
+import itertools
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from runners.protocol.fields import HardwareName, Name, Params, ParamValue, digest
+from runners.suite.fields import Fraction, Seconds, Table, Variables
+
+RESERVED_PLACEHOLDERS = frozenset({"checkout", "commit", "port", "output"})
+
+
+class BenchmarkBase(Table):
+    # Keys that decide when a benchmark runs or how it is judged, and cannot move a number.
+    NOT_SETTINGS: ClassVar[frozenset[str]] = frozenset(
+        {"name", "hardware", "when", "every", "paths", "gate", "gate_on"}
+        | {"threshold", "max_pairs", "timeout", "matrix"}
+    )
+
+    name: Name
+    hardware: list[HardwareName] = []
+    when: Literal["commit", "nightly", "release", "request"] = "commit"
+    every: int = Field(1, ge=1)
+    paths: list[Name] = []
+    gate: bool | None = None
+    gate_on: list[Name] = Field(min_length=1)
+    threshold: Fraction
+    max_pairs: int = Field(ge=2, le=1000)
+    timeout: Seconds
+    env: Variables = {}
+    matrix: dict[Name, Annotated[list[ParamValue], Field(min_length=1)]] = {}
+
+    @field_validator("matrix")
+    @classmethod
+    def _check_matrix(cls, matrix: dict[str, list[ParamValue]]) -> dict[str, list[ParamValue]]:
+        for key, values in matrix.items():
+            if key in RESERVED_PLACEHOLDERS:
+                raise ValueError(f"{key!r} is filled in by Pacewatch, so it cannot be a parameter")
+            if len(set(values)) < len(values):
+                raise ValueError(f"{key!r} lists a value twice")
+        return matrix
+
+    @property
+    def gated(self) -> bool:
+        return self.when == "commit" if self.gate is None else self.gate
+
+    def cases(self) -> list[Params]:
+        """Each choice of the matrix parameters. Without a matrix there is one, empty."""
+        choices = itertools.product(*self.matrix.values())
+        return [dict(zip(self.matrix, choice, strict=True)) for choice in choices]
+
+    def settings_digest(self) -> str:
+        """Changes when results stop being comparable.
+
+        Defaults are left out, so that a release which adds a key breaks no series.
+        """
+        return digest(self.model_dump(exclude=set(self.NOT_SETTINGS), exclude_defaults=True))

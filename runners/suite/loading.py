@@ -1,0 +1,78 @@
+"""Reads a suite file, and says which key is wrong and why."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from runners.errors import InputError
+from runners.suite.schema import Suite
+
+SUITE_FILE = "pacewatch.toml"
+
+
+def preset_text(name: str) -> str:
+    return (resources.files("runners.suite") / "presets" / f"{name}.toml").read_text("utf-8")
+
+
+def read_suite_text(path: Path) -> str:
+    try:
+        return decode_suite(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"cannot read the suite file {path}: {error.strerror}") from None
+
+
+def decode_suite(content: bytes, source: str) -> str:
+    """TOML is UTF-8, but Windows editors add a byte order mark and PowerShell writes UTF-16."""
+    try:
+        utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return content.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{source}: line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def parse_suite(text: str, source: str = SUITE_FILE) -> Suite:
+    try:
+        document = tomllib.loads(text)
+        return Suite.model_validate(document)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{source} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        problems = [_describe(problem, document) for problem in error.errors()]
+        raise InputError("\n  ".join([f"{source} is not a valid suite:", *problems])) from None
+
+
+def _describe(problem: Mapping[str, Any], document: dict[str, Any]) -> str:
+    path = list(problem["loc"])
+    place = ""
+    if path[0] == "benchmark" and len(path) > 1:
+        table = document["benchmark"][path[1]]
+        name = table.get("name") if isinstance(table, dict) else None
+        place = f"benchmark {name!r}: " if name else f"benchmark {path[1] + 1}: "
+        path = path[3:]  # After the index comes the kind, which pydantic adds.
+    if problem["type"].startswith("union_tag"):
+        path = ["kind"]
+    key = ".".join(str(part) for part in path)
+    return f"{place}{key}: {_reason(problem)}" if key else f"{place}{_reason(problem)}"
+
+
+def _reason(problem: Mapping[str, Any]) -> str:
+    match problem["type"]:
+        case "extra_forbidden":
+            return "unknown key"
+        case "missing" | "union_tag_not_found":
+            return "this key is required"
+        case "union_tag_invalid":
+            return (
+                f"expected one of {problem['ctx']['expected_tags']}, not {problem['ctx']['tag']!r}"
+            )
+        case "value_error":
+            return str(problem["ctx"]["error"])
+        case "list_type" if problem["loc"] == ("benchmark",):
+            return "write each one as [[benchmark]], with double brackets"
+    message: str = problem["msg"]
+    return f"{message[0].lower()}{message[1:]} (got {problem['input']!r:.60})"
