@@ -39,7 +39,7 @@ class Sampler(ABC, Generic[B]):
         """Groups the cases that are measured together, as by one launch of a server."""
         return [[case] for case in benchmark.cases()]
 
-    def warm_up(self) -> None:  # noqa: B027
+    def warm_up(self) -> None:
         """Brings caches to the state that the benchmark asks for."""
 
     @abstractmethod
@@ -57,7 +57,7 @@ class Sampler(ABC, Generic[B]):
         """Adds what untimed runs can tell. A failure here must not cost the timings."""
         return list(results)
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Ends every process that the sampler started."""
 
     @classmethod
