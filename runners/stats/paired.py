@@ -1,0 +1,88 @@
+"""Bounds on a change from pairs, which stay valid although they are looked at after every pair."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
+from runners.stats.estimate import Estimate, trim_count, trimmed_mean
+from runners.stats.evidence import Bounds, Evidence
+from runners.stats.noise import Noise
+
+# Each is one-sided, and is divided between the early looks and the one at the cap.
+_FALSE_ALARM = 0.04
+_FALSE_PASS = 0.05
+_EARLY_SHARE = 0.3
+_FEWEST_PAIRS = 3
+# From here on, trimming costs little and the pairs know their own noise.
+_MANY_PAIRS = 10
+# Today's host may differ from the one in history, so a long history counts no more than this.
+_MOST_BORROWED_FREEDOM = 8.0
+
+
+def fewest_pairs(max_pairs: int, noise: Noise | None) -> int:
+    """With fewer pairs than this, nothing is concluded."""
+    if noise and noise.freedom >= 1:
+        return max(1, min(_FEWEST_PAIRS - 1, max_pairs))
+    return max(2, min(_FEWEST_PAIRS, max_pairs))
+
+
+def weigh_pairs(
+    base: Sequence[float], head: Sequence[float], max_pairs: int, family: int, noise: Noise | None
+) -> Evidence:
+    """Takes positions on a `Scale`, at least `fewest_pairs` of them."""
+    pairs = sorted(zip(base, head, strict=True), key=lambda pair: pair[1] - pair[0])
+    shifts = [after - before for before, after in pairs]
+    count, trim = len(pairs), trim_count(len(pairs))
+    # Coarse values, such as timer ticks, can tie by luck and so look free of noise. Rounding to a
+    # grid adds a twelfth of its squared step to each side.
+    rounding = _resolution(base, head) ** 2 / 6 if shifts[trim] or shifts[-1 - trim] else 0
+    robust = trimmed_mean(shifts, trim, rounding)
+    estimates = [robust]
+    if count < _MANY_PAIRS:
+        if trim:
+            estimates.append(trimmed_mean(shifts, 0, rounding))
+        if noise and noise.freedom >= 1:
+            estimates += [_borrow(estimate, noise) for estimate in estimates]
+    estimates = [estimate for estimate in estimates if estimate.freedom]
+    share = _share_of_risk(count, max_pairs) / len(estimates)
+    level = sum([before for before, _ in pairs[trim : count - trim]]) / (count - 2 * trim)
+    return Evidence(
+        base=level,
+        head=level + robust.centre,
+        strict=_tightest(estimates, share * _FALSE_ALARM / max(1, family)),
+        loose=_tightest(estimates, share * _FALSE_PASS),
+        error=math.sqrt(robust.variance),
+    )
+
+
+def _resolution(*sides: Sequence[float]) -> float:
+    """The smallest gap between two values of one side, or zero if each side is constant."""
+    return min([b - a for side in sides for a, b in pairwise(sorted(set(side)))], default=0.0)
+
+
+def _borrow(own: Estimate, noise: Noise) -> Estimate:
+    """Pools the variance with history's. A calm history never overrules pairs that scatter."""
+    freedom = min(noise.freedom, _MOST_BORROWED_FREEDOM)
+    known = 2 * noise.spread**2 / (own.freedom + 1)
+    pooled = (own.freedom * own.variance + freedom * known) / (own.freedom + freedom)
+    return Estimate(own.centre, max(pooled, own.variance), own.freedom + freedom)
+
+
+def _tightest(estimates: Sequence[Estimate], risk: float) -> Bounds:
+    """Where all the estimates' intervals overlap, stretched to hold the first one's centre."""
+    centre = estimates[0].centre
+    return Bounds(
+        min(centre, max([estimate.centre - estimate.margin(risk) for estimate in estimates])),
+        max(centre, min([estimate.centre + estimate.margin(risk) for estimate in estimates])),
+    )
+
+
+@cache
+def _share_of_risk(pairs: int, max_pairs: int) -> float:
+    if pairs >= max_pairs:
+        return 1 - _EARLY_SHARE
+    # The nth pair moves the estimate little, so its look is only about 5/n of a fresh chance to
+    # err. benchmarks/verdicts.py measures the rates that result.
+    looks = sum(min(1.0, 5 / look) for look in range(2, max_pairs))
+    return _EARLY_SHARE / max(1.0, looks)
