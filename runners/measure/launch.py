@@ -1,0 +1,58 @@
+"""What to run, where and with which variables, and how its failures are worded."""
+
+import os
+import shlex
+import shutil
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runners.errors import BrokenError
+from runners.measure.output import telling_line
+from runners.units import format_quantity
+
+_SHOWN_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+
+    def program(self) -> Path:
+        """Looked up as the command itself would: on its own PATH, from its own folder."""
+        name, cwd = self.argv[0], self.cwd.absolute()
+        if not cwd.is_dir():
+            raise self.broken(f"could not start: its folder {cwd} does not exist")
+        if os.sep in name:
+            if not os.path.lexists(cwd / name):
+                raise self.broken(f"could not start: {name} does not exist")
+            return cwd / name
+        folders = os.pathsep.join(str(cwd / folder) for folder in os.get_exec_path(self.env))
+        if not (found := shutil.which(name, path=folders)):
+            raise self.broken(f"could not start: {name!r} was not found on PATH")
+        return Path(found)
+
+    def with_variables(self, extra: Mapping[str, str]) -> "Launch":
+        return Launch(self.argv, self.cwd, {**self.env, **extra})
+
+    def broken(self, cause: str, log: str = "") -> BrokenError:
+        command = " ".join(shlex.join(self.argv).split())
+        if len(command) > _SHOWN_CHARACTERS:
+            command = f"{command[:_SHOWN_CHARACTERS]}…"
+        line = telling_line(log)
+        return BrokenError(f"`{command}` {cause}{': ' if line else ''}{line}", log)
+
+    def timed_out(self, timeout: float, log: str) -> BrokenError:
+        return self.broken(f"timed out after {format_quantity(timeout, 's')}", log)
+
+
+def describe_exit(code: int) -> str:
+    """Completes a sentence that starts with the command. A negative code is a signal."""
+    if code >= 0:
+        return f"exited with code {code}"
+    names = {int(number): number.name for number in signal.Signals}
+    hint = " (out of memory?)" if -code == signal.SIGKILL else ""
+    return f"was killed by {names.get(-code, f'signal {-code}')}{hint}"
