@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from runners.kinds.site import Site
 from runners.protocol.fields import Params
+from runners.protocol.findings import Finding
 from runners.protocol.results import CaseResult
 from runners.suite.benchmark import BenchmarkBase
 
@@ -57,6 +58,10 @@ class Sampler(ABC, Generic[B]):
         """Adds what untimed runs can tell. A failure here must not cost the timings."""
         return list(results)
 
+    def profile(self, results: Sequence[CaseResult]) -> list[CaseResult]:
+        """Adds function profiles to finished results. A failure becomes a warning on them."""
+        return list(results)
+
     def close(self) -> None:
         """Ends every process that the sampler started."""
 
@@ -64,6 +69,11 @@ class Sampler(ABC, Generic[B]):
     def explain(cls, benchmark: B, metric: str, base: CaseResult, head: CaseResult) -> str:
         """What differs between two good results that bears on `metric`, or nothing."""
         return ""
+
+    @classmethod
+    def findings(cls, benchmark: B, base: CaseResult, head: CaseResult) -> list[Finding]:
+        """The tables behind `explain`, for two good results."""
+        return []
 
     @classmethod
     def breaches(cls, benchmark: B, result: CaseResult) -> list[Breach]:

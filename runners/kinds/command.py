@@ -1,0 +1,67 @@
+"""`kind = "command"`: times a process from start to exit."""
+
+import shlex
+from collections.abc import Sequence
+
+from runners.kinds.base import Sampler
+from runners.kinds.site import Site
+from runners.measure.caches import Caches
+from runners.measure.launch import Launch
+from runners.measure.steadiness import runs_needed, timing_warnings
+from runners.measure.timer import Timer
+from runners.protocol.fields import Params
+from runners.protocol.results import CaseResult, Metric
+from runners.suite.cache import Cache
+from runners.suite.command import CommandBenchmark
+
+
+class CommandSampler(Sampler[CommandBenchmark]):
+    def __init__(self, benchmark: CommandBenchmark, cases: Sequence[Params], site: Site) -> None:
+        super().__init__(benchmark, cases, site)
+        (self._case,) = cases
+        self._argv = site.words(benchmark.command, self._case)
+        self._caches = Caches(site.scratch)
+        self._timer = Timer()
+
+    def warm_up(self) -> None:
+        # A first run after an install is never a sample, even with `warmup = 0`.
+        for _ in range(max(1, self.benchmark.warmup)):
+            self._timer.run(self._launch("warm"), self.benchmark.timeout, keep_stdout=True)
+
+    def sample(self, index: int) -> list[CaseResult]:
+        run = self._timer.run(self._launch(self.benchmark.cache), self.benchmark.timeout)
+        values = {
+            "wall_time": (run.wall, "s"),
+            "cpu_time": (run.user + run.system, "s"),
+            "user_time": (run.user, "s"),
+            "system_time": (run.system, "s"),
+            "peak_memory": (run.peak_memory, "B"),
+        }
+        metrics = {
+            name: Metric(unit=unit, better="lower", samples=[value])
+            for name, (value, unit) in values.items()
+        }
+        command = shlex.join(self._argv)
+        return [
+            CaseResult(
+                benchmark=self.benchmark.name, params=self._case, metrics=metrics, command=command
+            )
+        ]
+
+    def enough(self, results: Sequence[CaseResult]) -> bool:
+        times = results[0].metrics["wall_time"].samples
+        return len(times) >= (self.benchmark.runs or runs_needed(times))
+
+    def finish(self, results: Sequence[CaseResult]) -> list[CaseResult]:
+        result = results[0].model_copy(deep=True)
+        times = result.metrics["wall_time"].samples
+        result.warnings += timing_warnings(times, self._timer.foreign_cores, "`warmup`")
+        return [result]
+
+    def close(self) -> None:
+        self._timer.close()
+        self._caches.discard_cold()
+
+    def _launch(self, cache: Cache) -> Launch:
+        variables = self.site.variables_with(self.benchmark.env, self._case)
+        return Launch(self._argv, self.site.checkout, self._caches.prepare(cache, variables))

@@ -1,0 +1,13 @@
+"""What a benchmark kind found out about a change, in a form that any report can show."""
+
+from pydantic import BaseModel, Field
+
+from runners.protocol.fields import Text
+
+
+class Finding(BaseModel):
+    """A small table. Its cells are plain text from the code under test, never markup."""
+
+    title: Text
+    columns: list[Text]
+    rows: list[list[Text]] = Field(description="One cell per column, ready to show.")
