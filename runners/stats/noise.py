@@ -15,7 +15,9 @@ _CUTOFF = 4.0
 # degree of freedom.
 _EFFICIENCY = 0.6
 _DETECTABLE_SPREADS = 2.5
-_SMALLEST_DETECTABLE = 0.02
+
+SMALLEST_STEP = 0.02
+"""History does not look for smaller relative steps, unless it is asked to."""
 
 
 @dataclass(frozen=True)
@@ -56,4 +58,4 @@ def spread_between_neighbours(positions: Sequence[float]) -> float:
 
 def detectable_change(noise: Noise) -> float:
     """The smallest relative step that history finds about four times in five, ten points later."""
-    return max(_SMALLEST_DETECTABLE, math.expm1(min(_DETECTABLE_SPREADS * noise.spread, 100)))
+    return max(SMALLEST_STEP, math.expm1(min(_DETECTABLE_SPREADS * noise.spread, 100)))

@@ -1,0 +1,118 @@
+"""Finds the lasting changes in a series' history. docs/verdicts.md describes the method."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from runners.stats.candidates import SHORTEST_LEVEL, Candidate, Traits, find_candidates, sides
+from runners.stats.levels import Floats, LevelModel, infer_jumps
+from runners.stats.noise import SMALLEST_STEP
+from runners.stats.scale import Scale, middle
+from runners.stats.suspicion import suspicious
+
+__all__ = ["TUNED", "Change", "Detector", "detect_changes", "propose", "suspicious"]
+
+_LEAST_CONFIDENCE = 0.5
+# A threshold of zero must not make the level grid infinitely fine.
+_FINEST_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class Change:
+    index: int
+    """Of the first changed value."""
+    before: float
+    after: float
+    confidence: float
+    """The probability that the change is real: 0.5 to 1."""
+    earliest: int
+    latest: int
+    """The first changed value plausibly lies from `earliest` to `latest`, both included."""
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A level model proposes changes, and a logistic model of their traits accepts some."""
+
+    model: LevelModel
+    weights: Traits
+    intercept: float
+
+    def confidence(self, candidate: Candidate) -> float:
+        score = sum(
+            weight * trait for weight, trait in zip(self.weights, candidate.traits, strict=True)
+        )
+        return float(expit(score + self.intercept))
+
+    def accept(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        return [each for each in candidates if self.confidence(each) >= _LEAST_CONFIDENCE]
+
+
+# Printed by `python -m benchmarks.detection_tuning`.
+TUNED = Detector(
+    LevelModel(
+        jump_rate=0.02,
+        least_jump=1.4,
+        drift=0.03,
+        tail_freedom=3.0,
+        width=0.8,
+        outlier_rate=0.01,
+        own_share=0.6,
+        smoothing=0.4,
+    ),
+    Traits(log_odds=0.3, sharpness=1.6, size=1.0, size_in_noise=2.0, brevity=-4.0, edge=-12.0),
+    intercept=-1.5,
+)
+
+
+def detect_changes(
+    values: Sequence[float], smallest: float = SMALLEST_STEP, detector: Detector = TUNED
+) -> list[Change]:
+    """The changes in a series, oldest first. A value that is not finite is a gap.
+
+    Relative steps much below `smallest` are not reported, however quiet the series is.
+    """
+    indices = [index for index, value in enumerate(values) if math.isfinite(value)]
+    points = [float(values[index]) for index in indices]
+    accepted = detector.accept(propose(points, detector.model, smallest))
+    boundaries = [0, *(candidate.peak.index for candidate in accepted), len(points)]
+    changes = []
+    for candidate in accepted:
+        peak = candidate.peak
+        before, after = (middle(points[side]) for side in sides(peak.index, boundaries))
+        if abs(after - before) > abs(before) * smallest / 2:
+            changes.append(
+                Change(
+                    index=indices[peak.index],
+                    before=before,
+                    after=after,
+                    confidence=detector.confidence(candidate),
+                    # The change may have happened anywhere in a gap.
+                    earliest=indices[peak.earliest - 1] + 1,
+                    latest=indices[peak.latest],
+                )
+            )
+    return changes
+
+
+def propose(
+    points: Sequence[float], model: LevelModel, smallest: float = SMALLEST_STEP
+) -> list[Candidate]:
+    """Every place where the level of these finite points may have jumped."""
+    if len(points) < 2 * SHORTEST_LEVEL or min(points) == max(points):
+        return []
+    smallest = max(smallest, _FINEST_STEP)
+    positions = _positions(points)
+    return find_candidates(positions, infer_jumps(positions, model, smallest), smallest)
+
+
+def _positions(points: Sequence[float]) -> Floats:
+    scale = Scale.around(points)
+    positions = np.array(scale.positions(points))
+    if scale.absolute:
+        # Zero gives no yardstick, and the answer must not depend on the unit.
+        positions /= np.median(np.abs(positions[positions != 0]))
+    return positions.clip(-1e9, 1e9)

@@ -1,0 +1,36 @@
+"""Whether one new point deserves a paired rerun."""
+
+import math
+from collections.abc import Sequence
+from itertools import takewhile
+
+from runners.stats.noise import spread_between_neighbours
+from runners.stats.scale import Scale, finite, middle
+
+_SPREADS = 3.0
+_FEWEST_TO_SHOW_NOISE = 5
+_NOISE_POINTS = 60
+_LEVEL_POINTS = 8
+
+
+def suspicious(history: Sequence[float], new_value: float, threshold: float) -> bool:
+    """Whether it lies off the latest level, either way, by the threshold and by more than noise.
+
+    History is oldest first. While it is too short to show noise, the threshold alone decides.
+    """
+    points = finite(history)[-_NOISE_POINTS:]
+    if not points or not math.isfinite(new_value):
+        return False
+    scale = Scale.around(points, [new_value])
+    *positions, new = scale.positions([*points, new_value])
+    usual = 0.0
+    if len(points) >= _FEWEST_TO_SHOW_NOISE:
+        usual = _SPREADS * spread_between_neighbours(positions)
+
+    # The level reaches back only to the last jump, so that a step is suspicious once, and its
+    # revert is suspicious too, even on the very next point.
+    recent = positions[: -_LEVEL_POINTS - 1 : -1]
+    steady = list(takewhile(lambda position: abs(position - recent[0]) <= usual * 1.5, recent))
+    beyond_noise = abs(new - middle(steady)) > usual * math.sqrt(1 + 1 / len(steady))
+    level = middle(points[-len(steady) :])
+    return beyond_noise and abs(new_value - level) >= threshold * abs(level)
