@@ -1,21 +1,56 @@
 """`kind = "serving"`: start a chat server and put it under load."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationError, model_validator
 
-from runners.protocol.fields import Name
-from runners.suite.benchmark import BenchmarkBase
-from runners.suite.fields import CommandLine, Fraction, Seconds
+from runners.protocol.fields import Name, Params
+from runners.suite.server import ServerBenchmark
+from runners.suite.workload import Workload
 
 
-class ServingBenchmark(BenchmarkBase):
+class ServingBenchmark(ServerBenchmark, Workload):
+    """Each key of a workload is set for the whole benchmark, or varied in the matrix."""
+
+    NOT_SETTINGS = ServerBenchmark.NOT_SETTINGS | {"runs"}
+
     kind: Literal["serving"]
-    server: CommandLine
-    num_prompts: int | None = Field(None, ge=1)
-    output_len: int = Field(128, ge=1)
+    runs: int = Field(1, ge=1)
 
     gate_on: list[Name] = Field(["output_throughput", "median_ttft", "median_tpot"], min_length=1)
-    threshold: Fraction = 0.10
-    max_pairs: int = Field(6, ge=2, le=1000)
-    timeout: Seconds = 3600.0
+
+    @model_validator(mode="after")
+    def _check_cases(self) -> Self:
+        for key in self.matrix:
+            if key not in Workload.model_fields and key not in self.launch_keys():
+                raise ValueError(
+                    f"matrix.{key}: it is no workload key, and `server` does not use it"
+                )
+            if key in self.model_fields_set and key in Workload.model_fields:
+                raise ValueError(f"{key}: it is also in the matrix; set it in one place")
+        for case in self.cases():
+            try:
+                self.workload(case)
+            except ValidationError as error:
+                key, reason = first_problem(error)
+                raise ValueError(f"matrix.{key}: {reason}") from None
+        return self
+
+    def cases(self) -> list[Params]:
+        # As a parameter, it gives warm caches a series of their own.
+        warm: Params = {"cache": "warm"} if self.cache == "warm" else {}
+        return [{**case, **warm} for case in super().cases()]
+
+    def workload(self, case: Params) -> Workload:
+        own = self.model_dump(include=set(Workload.model_fields), exclude_defaults=True)
+        varied = {key: value for key, value in case.items() if key in Workload.model_fields}
+        return Workload.model_validate({**own, **varied})
+
+
+def first_problem(error: ValidationError) -> tuple[str, str]:
+    """The workload key that is wrong, and why."""
+    problem = error.errors()[0]
+    reason = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] != "value_error":
+        reason = f"{reason[0].lower()}{reason[1:]} (got {problem['input']!r:.60})"
+    return str(problem["loc"][0]), reason

@@ -1,0 +1,121 @@
+"""`kind = "serving"`: one launch of a server is one sample of every case that it serves."""
+
+import time
+from collections.abc import Sequence
+
+from runners.errors import BrokenError, InputError, TransientError
+from runners.kinds.server_sampler import ServerSampler
+from runners.kinds.site import Site
+from runners.protocol.fields import Params, case_label, digest
+from runners.protocol.results import CaseResult
+from runners.serving import explaining
+from runners.serving.client import TIMED_OUT
+from runners.serving.datasets import DatasetPrompts
+from runners.serving.endpoint import Endpoint, request_name
+from runners.serving.prompts import Prompts, SyntheticPrompts
+from runners.serving.server import Server
+from runners.serving.session import Session
+from runners.suite.serving import ServingBenchmark
+from runners.units import format_quantity
+
+_PROGRESS_EVERY = 30.0
+_LOGGED = ("output_throughput", "median_ttft", "median_tpot")
+
+
+class ServingSampler(ServerSampler[ServingBenchmark]):
+    def __init__(self, benchmark: ServingBenchmark, cases: Sequence[Params], site: Site) -> None:
+        super().__init__(benchmark, cases, site)
+        self._datasets: dict[tuple[str, int], DatasetPrompts] = {}
+        self._session: tuple[Server, Session] | None = None
+        self._logged = 0.0
+        # A case that was not ok stays so, and later launches need not spend time on it.
+        self._settled: dict[str, CaseResult] = {}
+
+    def sample(self, index: int) -> list[CaseResult]:
+        for case in self._open_cases():
+            try:
+                self._prompts(case, index, check=True)
+            except InputError as error:
+                self._settled[digest(case)] = self.failed(case, error)
+        served = {digest(one.params): one for [one] in self.serve(self._open_cases(), index)}
+        self._settled |= {key: result for key, result in served.items() if result.status != "ok"}
+        return [(served | self._settled)[digest(case)] for case in self.cases]
+
+    def enough(self, results: Sequence[CaseResult]) -> bool:
+        good = [result.metrics["output_throughput"] for result in results if result.status == "ok"]
+        return all(len(metric.samples) >= self.benchmark.runs for metric in good)
+
+    @classmethod
+    def explain(
+        cls, benchmark: ServingBenchmark, metric: str, base: CaseResult, head: CaseResult
+    ) -> str:
+        return explaining.explain(metric, base, head)
+
+    def run_case(self, server: Server, case: Params, index: int) -> list[CaseResult]:
+        benchmark = self.benchmark
+        self.site.log(f"Measuring {case_label(benchmark.name, case)}")
+        self._logged = time.monotonic()
+        session = self._session_with(server, case)
+        try:
+            prompts = self._prompts(case, index)
+            report = session.measure(benchmark.workload(case), prompts, benchmark.timeout)
+        except InputError as error:
+            return [self.failed(case, error)]
+        if report.summary.failed and (failure := server.failure()):
+            raise failure
+        if any(reply.error == TIMED_OUT for reply in report.run.replies):
+            answered = f"{report.summary.completed} of {len(report.run.replies)} requests answered"
+            limit = format_quantity(benchmark.timeout, "s")
+            raise BrokenError(f"timed out after {limit}, with {answered}", server.process.tail())
+        result = report.result(benchmark.name, case)
+        result.command = server.command
+        if result.status == "ok":
+            shown = [(name, result.metrics[name]) for name in _LOGGED if name in result.metrics]
+            self.site.log(", ".join(f"{n} {format_quantity(m.median, m.unit)}" for n, m in shown))
+        else:
+            result.log = server.process.tail()
+            self.site.log(f"The run is {result.status}: {result.message}")
+        return [result]
+
+    def _open_cases(self) -> list[Params]:
+        return [case for case in self.cases if digest(case) not in self._settled]
+
+    def _session_with(self, server: Server, case: Params) -> Session:
+        if self._session and self._session[0] is server:
+            return self._session[1]
+        endpoint = Endpoint(server.url, server.api_key)
+        try:
+            served = endpoint.served_models()
+        except TransientError as error:
+            raise server.failure() or BrokenError(str(error), server.process.tail()) from None
+        wanted = str(case.get("model", "default"))
+        model = request_name(wanted, served) or next(iter(served), wanted)
+        pid, scratch = server.process.pid, self.site.scratch
+        self._session = server, Session(endpoint, model, pid, server.env, scratch, self._progress)
+        return self._session[1]
+
+    def _prompts(self, case: Params, index: int, *, check: bool = False) -> Prompts:
+        """They depend on the case and the index alone, so base and head get the same."""
+        workload = self.benchmark.workload(case)
+        if not (dataset := workload.datasets.get(workload.modality)):
+            return SyntheticPrompts(workload, salt=int(digest([case, index]), 16))
+        key = (workload.modality, workload.seed)
+        if key not in self._datasets:
+            root = self.site.checkout
+            self._datasets[key] = DatasetPrompts(dataset, workload.modality, workload.seed, root)
+        prompts, first = self._datasets[key], self._entries_before(case)
+        if check:
+            prompts.check(range(first, first + workload.distinct_prompts))
+        return lambda number: prompts(first + number)
+
+    def _entries_before(self, case: Params) -> int:
+        """Each case has its own part of a dataset, even when the others are not run."""
+        launch = next((cases for cases in self.benchmark.launches() if case in cases), [case])
+        earlier = map(self.benchmark.workload, launch[: launch.index(case)])
+        modality = self.benchmark.workload(case).modality
+        return sum(other.distinct_prompts for other in earlier if other.modality == modality)
+
+    def _progress(self, step: str, done: int, total: int) -> None:
+        if time.monotonic() - self._logged >= _PROGRESS_EVERY:
+            self._logged = time.monotonic()
+            self.site.log(f"{step}: {done} of {total}")

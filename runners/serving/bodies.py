@@ -1,0 +1,94 @@
+"""Request bodies, built before the clock starts and kept on disk until they are sent."""
+
+import base64
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from runners.errors import TransientError
+from runners.serving.prompts import Prompt
+
+# Each upload in flight holds about two of these in memory.
+_PIECE = 32 * 1024
+
+
+@dataclass(frozen=True)
+class ChatFormat:
+    model: str
+    output_len: int
+    ignore_eos: bool = True
+    extra: Mapping[str, object] = field(default_factory=dict)
+    # Leaves out what is not in OpenAI's current API, for a server that refuses it.
+    strict: bool = False
+
+    def encode(self, prompt: Prompt) -> bytes:
+        # Media come first: a question that a dataset repeats would otherwise be a cached prefix.
+        parts: list[object] = []
+        for media in prompt.media:
+            url = f"data:{media.mime_type};base64,{base64.b64encode(media.data).decode()}"
+            parts.append({"type": f"{media.kind}_url", f"{media.kind}_url": {"url": url}})
+        content = [*parts, {"type": "text", "text": prompt.text}] if parts else prompt.text
+        loose = {"max_tokens": self.output_len, "ignore_eos": self.ignore_eos}
+        body = {
+            "model": self.model,
+            "messages": [{"role": "user", "content": content}],
+            "temperature": 0,
+            "max_completion_tokens": self.output_len,
+            **({} if self.strict else loose),
+            "stream": True,
+            "stream_options": {"include_usage": True},
+            **self.extra,
+        }
+        return json.dumps(body).encode()
+
+
+@dataclass(frozen=True)
+class Body:
+    descriptor: int
+    offset: int
+    size: int
+    text: str
+    media_items: int
+    # Of each media file, or of the text where there is none.
+    fingerprints: tuple[bytes, ...]
+
+    def content(self) -> bytes | AsyncIterator[bytes]:
+        if self.size <= _PIECE:
+            return os.pread(self.descriptor, self.size, self.offset)
+        return self._pieces()
+
+    async def _pieces(self) -> AsyncIterator[bytes]:
+        for done in range(0, self.size, _PIECE):
+            yield os.pread(self.descriptor, min(_PIECE, self.size - done), self.offset + done)
+
+
+class BodyFile:
+    """A file without a name, so that nothing is left behind even by a killed process."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder or tempfile.gettempdir()
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def add(self, prompt: Prompt, chat: ChatFormat) -> Body:
+        encoded, offset = chat.encode(prompt), self._file.tell()
+        try:
+            while (written := self._file.tell() - offset) < len(encoded):
+                self._file.write(encoded[written:])
+        except OSError as error:
+            reason = f"cannot store the requests in {self._folder}: {error.strerror}"
+            raise TransientError(reason) from None
+        contents = [media.data for media in prompt.media] or [prompt.text.encode(errors="replace")]
+        fingerprints = tuple(hashlib.sha256(content).digest() for content in contents)
+        items = len(prompt.media)
+        return Body(self._file.fileno(), offset, len(encoded), prompt.text, items, fingerprints)

@@ -1,0 +1,58 @@
+"""Says where a change between two serving results lies."""
+
+from runners.protocol.results import CaseResult
+from runners.serving.artifacts import ServingArtifacts
+from runners.units import format_quantity
+
+_TTFT_PHASES = {
+    "mean_before_engine_time": "before the engine (fetching, decoding and preprocessing input)",
+    "mean_queue_time": "in the engine's queue",
+    "mean_prefill_time": "in prefill",
+}
+_DECODE = {"mean_decode_time": "in decode"}
+# A smaller share of a request's time is within the noise between launches.
+_NOTABLE = 0.03
+
+
+def explain(metric: str, base: CaseResult, head: CaseResult) -> str:
+    findings = [_place(metric, base, head), _prompt_size(base, head), _bottleneck(base, head)]
+    return "; ".join(filter(None, findings))
+
+
+def _place(metric: str, base: CaseResult, head: CaseResult) -> str:
+    if metric.endswith("ttft"):
+        phases, whole = _TTFT_PHASES, "mean TTFT"
+    else:
+        phases, whole = _TTFT_PHASES | _DECODE, "the mean request"
+    if not all(name in result.metrics for name in phases for result in (base, head)):
+        return ""
+    before = {name: base.metrics[name].median for name in phases}
+    after = {name: head.metrics[name].median for name in phases}
+    total = sum(after.values()) - sum(before.values())
+    if abs(total) <= _NOTABLE * sum(before.values()):
+        return ""
+    name = max(phases, key=lambda name: (after[name] - before[name]) * total)
+    return (
+        f"{whole} took {_seconds(abs(total))} {'longer' if total > 0 else 'less'}, and the "
+        f"largest change lies {phases[name]}: {_seconds(before[name])} → {_seconds(after[name])}"
+    )
+
+
+def _prompt_size(base: CaseResult, head: CaseResult) -> str:
+    before, after = (result.metrics.get("mean_prompt_tokens") for result in (base, head))
+    if not before or not after or abs(after.median - before.median) <= _NOTABLE * before.median:
+        return ""
+    return f"the same requests became {after.median:,.0f} prompt tokens, from {before.median:,.0f}"
+
+
+def _bottleneck(base: CaseResult, head: CaseResult) -> str:
+    before, after = (ServingArtifacts.read(result.artifacts).diagnosis for result in (base, head))
+    if not before or not after or "unknown" in (before.bottleneck, after.bottleneck):
+        return ""
+    if before.bottleneck == after.bottleneck:
+        return ""
+    return f"the server went from {before.bottleneck} to {after.bottleneck}: {after.reason}"
+
+
+def _seconds(value: float) -> str:
+    return format_quantity(value, "s")

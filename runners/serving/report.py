@@ -1,0 +1,95 @@
+"""One run with its evidence, and the result that it is stored as."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runners.protocol.fields import Params
+from runners.protocol.results import Better, CaseResult, Check, Metric, Status
+from runners.serving.artifacts import ServingArtifacts
+from runners.serving.client import Run
+from runners.serving.summary import Summary
+from runners.suite.workload import Workload
+
+_Value = tuple[str, float | None, str, Better]
+
+
+@dataclass(frozen=True)
+class Report:
+    model: str
+    workload: Workload
+    run: Run
+    summary: Summary
+    checks: list[Check]
+    warnings: list[str]
+    artifacts: ServingArtifacts
+
+    @property
+    def problems(self) -> list[str]:
+        return [check.detail for check in self.checks if check.outcome == "failed"]
+
+    @property
+    def status(self) -> Status:
+        if self.run.replies and not self.summary.completed:
+            return "failed"
+        return "invalid" if self.problems else "ok"
+
+    def metrics(self) -> dict[str, Metric]:
+        if not self.summary.completed:
+            return {}
+        values = [*self._rates(), *self._latencies(), *self._resources()]
+        return {
+            name: Metric(unit=unit, better=better, samples=[float(value)])
+            for name, value, unit, better in values
+            if value is not None
+        }
+
+    def result(self, benchmark: str, params: Params) -> CaseResult:
+        return CaseResult(
+            benchmark=benchmark,
+            params=params,
+            status=self.status,
+            metrics=self.metrics(),
+            message="; ".join(self.problems),
+            warnings=self.warnings,
+            checks=self.checks,
+            artifacts=self.artifacts.stored() if self.summary.completed else {},
+        )
+
+    def _rates(self) -> list[_Value]:
+        summary, rate = self.summary, self.summary.per_second
+        return [
+            ("output_throughput", rate(summary.output_tokens), "tok/s", "higher"),
+            ("request_throughput", rate(summary.completed), "req/s", "higher"),
+            ("total_token_throughput", rate(summary.total_tokens), "tok/s", "higher"),
+            ("request_goodput", rate(summary.good), "req/s", "higher"),
+        ]
+
+    def _latencies(self) -> list[_Value]:
+        values: list[_Value] = []
+        for name, seconds in self.summary.latencies.items():
+            values += [
+                (f"mean_{name}", float(seconds.mean()), "s", "lower"),
+                (f"median_{name}", float(np.median(seconds)), "s", "lower"),
+                (f"p99_{name}", float(np.percentile(seconds, 99)), "s", "lower"),
+            ]
+        phases = self.artifacts.breakdown or ()
+        return [*values, *((f"mean_{name}_time", mean, "s", "lower") for name, mean in phases)]
+
+    def _resources(self) -> list[_Value]:
+        tokens = self.summary.input_tokens
+        mean_tokens = None if tokens is None else tokens / self.summary.completed
+        values: list[_Value] = [("mean_prompt_tokens", mean_tokens, "count", "lower")]
+        if (timeline := self.artifacts.telemetry) is None:
+            return values
+        loads = [gpu.mean_utilisation for gpu in timeline.gpus if gpu.mean_utilisation is not None]
+        joules = [gpu.energy for gpu in timeline.gpus if gpu.energy]
+        metered = joules and len(joules) == len(timeline.gpus)
+        per_token = sum(joules) / self.summary.output_tokens if metered else None
+        return [
+            *values,
+            ("peak_memory", timeline.peak_memory, "B", "lower"),
+            ("peak_gpu_memory", timeline.peak_gpu_memory, "B", "lower"),
+            ("gpu_utilisation", sum(loads) / len(loads) if loads else None, "%", "higher"),
+            ("energy_per_token", per_token, "J/tok", "lower"),
+        ]
