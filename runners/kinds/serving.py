@@ -15,11 +15,10 @@ from runners.serving.endpoint import Endpoint, request_name
 from runners.serving.prompts import Prompts, SyntheticPrompts
 from runners.serving.server import Server
 from runners.serving.session import Session
-from runners.suite.serving import ServingBenchmark
+from runners.suite.serving import GATED_METRICS, ServingBenchmark
 from runners.units import format_quantity
 
 _PROGRESS_EVERY = 30.0
-_LOGGED = ("output_throughput", "median_ttft", "median_tpot")
 
 
 class ServingSampler(ServerSampler[ServingBenchmark]):
@@ -70,7 +69,9 @@ class ServingSampler(ServerSampler[ServingBenchmark]):
         result = report.result(benchmark.name, case)
         result.command = server.command
         if result.status == "ok":
-            shown = [(name, result.metrics[name]) for name in _LOGGED if name in result.metrics]
+            shown = [
+                (name, result.metrics[name]) for name in GATED_METRICS if name in result.metrics
+            ]
             self.site.log(", ".join(f"{n} {format_quantity(m.median, m.unit)}" for n, m in shown))
         else:
             result.log = server.process.tail()

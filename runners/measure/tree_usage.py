@@ -1,6 +1,7 @@
 """Reads how much CPU and memory a process and its descendants use."""
 
 import contextlib
+import os
 import time
 from dataclasses import dataclass, field
 
@@ -49,7 +50,8 @@ class TreeReader:
         self._listed = time.monotonic()
         with contextlib.suppress(psutil.Error):
             root = psutil.Process(self._pid)
-            tree = [root, *root.children(recursive=True)]
+            # A script that serves can also be the parent of the client that measures it.
+            tree = [root, *(one for one in root.children(recursive=True) if one.pid != os.getpid())]
             self._watched = {one: self._watched.get(one) or _Watched(one) for one in tree}
         for watched in self._watched.values():
             with contextlib.suppress(psutil.Error):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from runners.errors import InputError
 from runners.serving.prompts import Media, Prompt
@@ -87,7 +88,7 @@ class DatasetPrompts:
             if not isinstance(record, dict):
                 raise InputError(f"{self._file}: entry {position} is not an object")
             name = f"entry {str(record.get('id', record.get('video_id', position)))!r}"
-            named = next(filter(None, map(record.get, _MEDIA_KEYS[self._modality])), [])
+            named: Any = next(filter(None, map(record.get, _MEDIA_KEYS[self._modality])), [])
             files = named if isinstance(named, list) else [named]
             if not all(isinstance(file, str) for file in files):
                 raise InputError(f"{self._file}: {name}: expected a file name, not {named!r:.60}")
@@ -109,17 +110,19 @@ def _list_file(path: Path) -> Path:
     return lists[0]
 
 
-def _records(file: Path) -> list[object]:
+def _records(file: Path) -> Iterator[object]:
     skipped = 0
     try:
-        text = file.read_text("utf-8-sig")
-        if re.match(r"\s*\[", text):
-            return list(json.loads(text))
-        records = []
-        for line in text.split("\n"):
-            if line.strip():
-                records.append(json.loads(line))
-            skipped += 1
+        with file.open(encoding="utf-8-sig") as lines:
+            one_array = lines.read(4096).lstrip().startswith("[")
+            lines.seek(0)
+            if one_array:
+                yield from json.load(lines)
+                return
+            for line in lines:
+                if line.strip():
+                    yield json.loads(line.rstrip())
+                skipped += 1
     except OSError as error:
         raise InputError(f"cannot read the dataset {file}: {error.strerror}") from None
     except json.JSONDecodeError as error:
@@ -127,7 +130,6 @@ def _records(file: Path) -> list[object]:
         raise InputError(f"{file}: line {line_number} is not valid JSON: {error.msg}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file} is not JSON in UTF-8: {error}") from None
-    return records
 
 
 def _question(turns: object) -> str:

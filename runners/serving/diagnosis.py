@@ -50,6 +50,6 @@ def diagnose(timeline: Timeline | None, in_flight: float, breakdown: Breakdown |
 
 
 def _suspect(timeline: Timeline) -> ProcessUse:
-    """A GPU worker polls while it waits for input, so a saturated process that feeds it goes first."""
+    """A GPU worker spins while it waits, so a saturated process that feeds it goes first."""
     feeders = (one for one in timeline.processes if not one.holds_gpu and one.mean_cpu >= _CPU_FULL)
     return next(feeders, timeline.processes[0])

@@ -16,7 +16,7 @@ _NOTABLE = 0.03
 
 def explain(metric: str, base: CaseResult, head: CaseResult) -> str:
     findings = [_place(metric, base, head), _prompt_size(base, head), _bottleneck(base, head)]
-    return "; ".join(filter(None, findings))
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in findings if text)
 
 
 def _place(metric: str, base: CaseResult, head: CaseResult) -> str:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from typing import Any
 
 import av
 import numpy as np
@@ -42,7 +43,7 @@ class Clips:
 
     def make(self, rng: np.random.Generator) -> bytes:
         file = io.BytesIO()
-        with av.open(io.BytesIO(self._footage)) as source, av.open(file, "w", "mp4") as clip:
+        with av.open(io.BytesIO(self._footage), "r") as source, av.open(file, "w", "mp4") as clip:
             stream = clip.add_stream_from_template(source.streams.video[0])
             for number, packet in enumerate(source.demux(video=0)):
                 if packet.size:
@@ -51,8 +52,8 @@ class Clips:
                     clip.mux(packet)
         return file.getvalue()
 
-    def _keyframe(self, rng: np.random.Generator, replaced: av.Packet) -> av.Packet:
-        with av.open(io.BytesIO(self._encode([_relit(self._first, rng)]))) as still:
+    def _keyframe(self, rng: np.random.Generator, replaced: "av.Packet[Any]") -> "av.Packet[Any]":
+        with av.open(io.BytesIO(self._encode([_relit(self._first, rng)])), "r") as still:
             packet = av.Packet(bytes(next(still.demux(video=0))))
         packet.pts, packet.dts, packet.duration = replaced.pts, replaced.dts, replaced.duration
         packet.time_base, packet.is_keyframe = replaced.time_base, True
@@ -72,7 +73,7 @@ class Clips:
 
 
 def _scene(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
-    """Noise with detail at every scale. Flat colour would decode too fast, white noise too slowly."""
+    """Noise at every scale. Flat colour would decode too fast, and white noise too slowly."""
     width, height = size
     scene = _noise((4, 4), rng)
     for cell in (64, 32, 16, 8, 4, 2, 1):

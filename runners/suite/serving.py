@@ -8,6 +8,8 @@ from runners.protocol.fields import Name, Params
 from runners.suite.server import ServerBenchmark
 from runners.suite.workload import Workload
 
+GATED_METRICS = ("output_throughput", "median_ttft", "median_tpot")
+
 
 class ServingBenchmark(ServerBenchmark, Workload):
     """Each key of a workload is set for the whole benchmark, or varied in the matrix."""
@@ -17,7 +19,7 @@ class ServingBenchmark(ServerBenchmark, Workload):
     kind: Literal["serving"]
     runs: int = Field(1, ge=1)
 
-    gate_on: list[Name] = Field(["output_throughput", "median_ttft", "median_tpot"], min_length=1)
+    gate_on: list[Name] = Field(list(GATED_METRICS), min_length=1)
 
     @model_validator(mode="after")
     def _check_cases(self) -> Self:

@@ -1,0 +1,37 @@
+"""`kind = "external"`: run another tool, and read the result file that it writes."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from runners.suite.fields import CommandLine, placeholders
+from runners.suite.server import MaybeServerBenchmark
+from runners.suite.serving import GATED_METRICS
+
+
+class ExternalBenchmark(MaybeServerBenchmark):
+    NOT_SETTINGS = MaybeServerBenchmark.NOT_SETTINGS | {"runs"}
+
+    kind: Literal["external"]
+    command: CommandLine
+    result_file: str | None = Field(None, pattern=r"^[^\x00]+$")
+    runs: int = Field(1, ge=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gate_on_the_usual(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        return {"gate_on": list(GATED_METRICS) if "server" in table else ["wall_time"], **table}
+
+    @model_validator(mode="after")
+    def _check_command(self) -> Self:
+        templates = [self.command, *self.env.values()]
+        writes_output = any("output" in placeholders(template) for template in templates)
+        if writes_output == bool(self.result_file):
+            raise ValueError("command: either pass it {output}, or name its file in `result_file`")
+        self.check_placeholders("result_file", [self.result_file or ""], set())
+        if not self.server and "port" in placeholders(self.command):
+            raise ValueError("command: {port} needs a `server`")
+        self.check_placeholders("command", [self.command], {"output", "port"})
+        return self
