@@ -3,15 +3,29 @@
 import shlex
 from collections.abc import Sequence
 
-from runners.kinds.base import Sampler
+from runners.kinds.base import Breach, Sampler
 from runners.kinds.site import Site
+from runners.kinds.startup import explaining, rules, tables
+from runners.kinds.startup.evidence import Evidence
+from runners.kinds.startup.inspection import (
+    PROFILER_SLOWDOWN,
+    Attach,
+    Collect,
+    add_profiles,
+    attempt,
+)
 from runners.measure.caches import Caches
+from runners.measure.imports.recording import record_imports
+from runners.measure.imports.tree import ImportTree
 from runners.measure.launch import Launch
+from runners.measure.process import run_checked
+from runners.measure.sources import Sources
 from runners.measure.steadiness import runs_needed, timing_warnings
 from runners.measure.timer import Timer
 from runners.protocol.fields import Params
+from runners.protocol.findings import Finding
 from runners.protocol.results import CaseResult, Metric
-from runners.suite.cache import Cache
+from runners.suite.cache import Cache, cache_of
 from runners.suite.command import CommandBenchmark
 
 
@@ -20,6 +34,7 @@ class CommandSampler(Sampler[CommandBenchmark]):
         super().__init__(benchmark, cases, site)
         (self._case,) = cases
         self._argv = site.words(benchmark.command, self._case)
+        self._cache = cache_of(self._case, benchmark.cache)
         self._caches = Caches(site.scratch)
         self._timer = Timer()
 
@@ -29,7 +44,7 @@ class CommandSampler(Sampler[CommandBenchmark]):
             self._timer.run(self._launch("warm"), self.benchmark.timeout, keep_stdout=True)
 
     def sample(self, index: int) -> list[CaseResult]:
-        run = self._timer.run(self._launch(self.benchmark.cache), self.benchmark.timeout)
+        run = self._timer.run(self._launch(), self.benchmark.timeout)
         values = {
             "wall_time": (run.wall, "s"),
             "cpu_time": (run.user + run.system, "s"),
@@ -56,12 +71,57 @@ class CommandSampler(Sampler[CommandBenchmark]):
         result = results[0].model_copy(deep=True)
         times = result.metrics["wall_time"].samples
         result.warnings += timing_warnings(times, self._timer.foreign_cores, "`warmup`")
+        if self._caches.saw_python() or self._launch().names_python():
+            with attempt("imports", result, self.site):
+                self._add_imports(result)
+        return [result]
+
+    def profile(self, results: Sequence[CaseResult]) -> list[CaseResult]:
+        result = results[0].model_copy(deep=True)
+        if ImportTree.of(result):
+            add_profiles(result, self.site, self._drive, result.metrics["wall_time"].median)
+        else:
+            result.warnings.append("There is no profile, since no Python process was seen.")
         return [result]
 
     def close(self) -> None:
         self._timer.close()
         self._caches.discard_cold()
 
-    def _launch(self, cache: Cache) -> Launch:
+    @classmethod
+    def explain(
+        cls, benchmark: CommandBenchmark, metric: str, base: CaseResult, head: CaseResult
+    ) -> str:
+        return explaining.explain(Evidence.gather(base, head, "wall_time", benchmark.threshold))
+
+    @classmethod
+    def findings(
+        cls, benchmark: CommandBenchmark, base: CaseResult, head: CaseResult
+    ) -> list[Finding]:
+        return tables.findings(Evidence.gather(base, head, "wall_time", benchmark.threshold), head)
+
+    @classmethod
+    def breaches(cls, benchmark: CommandBenchmark, result: CaseResult) -> list[Breach]:
+        return [
+            *rules.over_budget(result, "wall_time", benchmark.budget),
+            *rules.forbidden_imports(result, benchmark.forbid_imports),
+        ]
+
+    def _launch(self, cache: Cache | None = None) -> Launch:
         variables = self.site.variables_with(self.benchmark.env, self._case)
-        return Launch(self._argv, self.site.checkout, self._caches.prepare(cache, variables))
+        env = self._caches.prepare(cache or self._cache, variables)
+        return Launch(self._argv, self.site.checkout, env)
+
+    def _add_imports(self, result: CaseResult) -> None:
+        sources = Sources(self.site.checkout)
+        if tree := record_imports(
+            self._launch, self.benchmark.timeout, sources, self.site.packages
+        ):
+            tree.add_to(result)
+            count = Metric(unit="count", better="lower", samples=[len(tree.modules)])
+            result.metrics[rules.MODULE_COUNT] = count
+
+    def _drive(self, attach: Attach, _: Collect) -> None:
+        launch = attach(self._launch())
+        timeout = self.benchmark.timeout * PROFILER_SLOWDOWN
+        run_checked(launch.argv, cwd=launch.cwd, env=launch.env, timeout=timeout)

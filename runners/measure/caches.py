@@ -31,6 +31,10 @@ class Caches:
         root.mkdir(parents=True, exist_ok=True)
         return kept | {name: str(root / folder) for name, folder in CACHE_FOLDERS.items()}
 
+    def saw_python(self) -> bool:
+        """Whether any warm run of this commit has started a Python, even behind a wrapper."""
+        return (self._warm / _BYTECODE).is_dir()
+
     def discard_cold(self) -> None:
         shutil.rmtree(self._cold, ignore_errors=True)
 

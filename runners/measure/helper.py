@@ -26,7 +26,7 @@ _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 def send(fd: int, message: tuple[object, ...]) -> None:
-    body = marshal.dumps(message)
+    body = marshal.dumps(message)  # type: ignore[arg-type]
     data = len(body).to_bytes(HEADER_BYTES) + body
     while data:
         data = data[os.write(fd, data) :]

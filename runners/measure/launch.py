@@ -13,6 +13,7 @@ from runners.measure.output import telling_line
 from runners.units import format_quantity
 
 _SHOWN_CHARACTERS = 200
+_SCRIPT_START_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,15 @@ class Launch:
             raise self.broken(f"could not start: {name!r} was not found on PATH")
         return Path(found)
 
-    def with_variables(self, extra: Mapping[str, str]) -> "Launch":
-        return Launch(self.argv, self.cwd, {**self.env, **extra})
+    def names_python(self) -> bool:
+        """Whether the words or the script's first lines mention Python. A wrapper may hide it."""
+        try:
+            with self.program().open("rb") as file:
+                start = file.read(_SCRIPT_START_BYTES)
+        except (OSError, BrokenError):
+            start = b""
+        in_script = start.startswith(b"#!") and b"python" in start
+        return in_script or any("python" in word for word in self.argv)
 
     def broken(self, cause: str, log: str = "") -> BrokenError:
         command = " ".join(shlex.join(self.argv).split())

@@ -1,9 +1,11 @@
 """The `cache` key, and the variables through which Pacewatch enforces it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator
 
+from runners.protocol.fields import Params
+from runners.suite.benchmark import BenchmarkBase
 from runners.suite.fields import Variables
 
 Cache = Literal["warm", "cold"]
@@ -37,3 +39,19 @@ def _leave_caches_alone(variables: dict[str, str]) -> dict[str, str]:
 
 
 VariablesBesideCache = Annotated[Variables, AfterValidator(_leave_caches_alone)]
+
+
+def cache_of(case: Params, default: Cache) -> Cache:
+    return "cold" if case.get("cache", default) == "cold" else "warm"
+
+
+def check_varied(benchmark: BenchmarkBase, *keys: str) -> None:
+    """For keys with a few choices, which are set for the benchmark or varied in its matrix."""
+    for key in keys:
+        field = type(benchmark).model_fields[key]
+        choices = get_args(field.annotation)
+        if key in benchmark.matrix and getattr(benchmark, key) != field.default:
+            raise ValueError(f"{key}: it is also in the matrix; set it in one place")
+        for value in benchmark.matrix.get(key, []):
+            if value not in choices:
+                raise ValueError(f"matrix.{key}: expected one of {list(choices)}, not {value!r}")

@@ -1,13 +1,20 @@
 """`kind = "command"`: time a process from start to exit."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
 from runners.protocol.fields import Name
 from runners.suite.benchmark import BenchmarkBase
-from runners.suite.cache import Cache, VariablesBesideCache
+from runners.suite.cache import Cache, VariablesBesideCache, check_varied
 from runners.suite.fields import CommandLine, Fraction, Seconds
+
+
+def _check_module(name: str) -> str:
+    # A distribution's name, such as scikit-learn, would never match and so never fail.
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise ValueError(f"expected a module's name, as it follows `import`, not {name!r}")
+    return name
 
 
 class CommandBenchmark(BenchmarkBase):
@@ -19,10 +26,15 @@ class CommandBenchmark(BenchmarkBase):
     warmup: int = Field(1, ge=0)
     runs: int | None = Field(None, ge=1)
     budget: Seconds | None = None
-    forbid_imports: list[Name] = []
+    forbid_imports: list[Annotated[Name, AfterValidator(_check_module)]] = []
 
     env: VariablesBesideCache = {}
     gate_on: list[Name] = Field(["wall_time"], min_length=1)
     threshold: Fraction = 0.03
     max_pairs: int = Field(40, ge=2, le=1000)
     timeout: Seconds = 600.0
+
+    @model_validator(mode="after")
+    def _check_cases(self) -> Self:
+        check_varied(self, "cache")
+        return self

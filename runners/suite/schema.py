@@ -1,16 +1,21 @@
 """The whole suite file."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
 from runners.protocol.fields import digest
 from runners.suite.command import CommandBenchmark
+from runners.suite.external import ExternalBenchmark
 from runners.suite.fields import CommandLine, Seconds, Table, Variables
+from runners.suite.server_startup import ServerStartupBenchmark
 from runners.suite.serving import ServingBenchmark
 
-Benchmark = Annotated[CommandBenchmark | ServingBenchmark, Field(discriminator="kind")]
+Benchmark = Annotated[
+    CommandBenchmark | ServerStartupBenchmark | ServingBenchmark | ExternalBenchmark,
+    Field(discriminator="kind"),
+]
 
 
 class Install(Table):
@@ -41,5 +46,14 @@ class Suite(Table):
     def settings_digest(self, benchmark: Benchmark) -> str:
         return digest([self.install_digest(), benchmark.settings_digest()])
 
-    def only(self, benchmark: Benchmark) -> "Suite":
-        return self.model_copy(update={"benchmark": [benchmark]})
+    def for_gate(self, name: str | None) -> list[Benchmark]:
+        """The benchmark of that name, or without a name all that are gated."""
+        return [each for each in self.benchmark if (each.name == name if name else each.gated)]
+
+    def only(self, benchmark: Benchmark) -> dict[str, Any]:
+        """The suite cut down to one benchmark, as a job carries it.
+
+        Defaults are left out, so that an older worker can read what does not use a newer key.
+        """
+        cut = self.model_copy(update={"benchmark": [benchmark]})
+        return cut.model_dump(mode="json", exclude_defaults=True)

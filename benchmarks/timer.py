@@ -1,0 +1,86 @@
+"""Pacewatch's timer beside hyperfine, in alternating rounds, and its other targets.
+
+Run as `python -m benchmarks.timer` on a quiet host that has hyperfine.
+"""
+
+import argparse
+import json
+import os
+import random
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from runners.measure.launch import Launch
+from runners.measure.timer import Timer
+
+PACEWATCH = [str(Path(sys.executable).with_name("pacewatch"))]
+TOOLS = {"pacewatch": [*PACEWATCH, "time"], "hyperfine": ["hyperfine", "--shell=none"]}
+BUSY_LOOP = shlex.join([sys.executable, "-I", "-S", "-c", "sum(range(3_000_000))"])
+BALLAST_BYTES = 1 << 30
+
+
+def median_time(tool: str, command: str, runs: int) -> float:
+    with tempfile.NamedTemporaryFile() as export:
+        options = ["--warmup", "2", "--runs", str(runs), "--export-json", export.name]
+        subprocess.run([*TOOLS[tool], *options, command], check=True, capture_output=True)
+        return float(json.loads(Path(export.name).read_text())["results"][0]["median"])
+
+
+def side_by_side(command: str, runs: int, rounds: int) -> tuple[float, float, float]:
+    """hyperfine's median, and the median of our excess over it with its 95% half-width."""
+    theirs, excesses = [], []
+    for number in range(rounds):
+        order = sorted(TOOLS, reverse=bool(number % 2))
+        medians = {tool: median_time(tool, command, runs) for tool in order}
+        theirs.append(medians["hyperfine"])
+        excesses.append(medians["pacewatch"] - medians["hyperfine"])
+    draw = random.Random(0)
+    resampled = [statistics.median(draw.choices(excesses, k=rounds)) for _ in range(1000)]
+    low, *_, high = statistics.quantiles(resampled, n=40)
+    return statistics.median(theirs), statistics.median(excesses), (high - low) / 2
+
+
+def peak_memory_from_a_large_process() -> int:
+    ballast = b"x" * BALLAST_BYTES
+    with Timer() as timer:
+        peak = timer.run(Launch(["/bin/true"], Path.cwd(), os.environ), 10).peak_memory
+    del ballast
+    return peak
+
+
+def report(name: str, figure: str, target: str, met: bool) -> bool:
+    print(f"{name:<28}{figure:<50}{target:<16}{'met' if met else 'MISSED'}", flush=True)
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=20)
+    rounds = parser.parse_args().rounds
+    if not shutil.which("hyperfine"):
+        parser.error("install hyperfine, which is the peer")
+
+    theirs, excess, error = side_by_side("/bin/true", 200, rounds)
+    figure = f"{excess * 1e6:+.0f} ± {error * 1e6:.0f} µs on hyperfine's {theirs * 1e6:.0f} µs"
+    met = [report("/bin/true", figure, "≤ +100 µs", excess <= 100e-6)]
+    for name, command in (("sleep 0.05", "sleep 0.05"), ("a busy Python loop", BUSY_LOOP)):
+        theirs, excess, error = side_by_side(command, 8, rounds)
+        figure = (
+            f"{excess / theirs:+.2%} ± {error / theirs:.2%} on hyperfine's {theirs * 1e3:.1f} ms"
+        )
+        met.append(report(name, figure, "within 1%", abs(excess / theirs) <= 0.01))
+    peak = peak_memory_from_a_large_process()
+    figure = f"{peak / 1e6:.1f} MB from a process of 1 GiB"
+    met.append(report("peak memory of /bin/true", figure, "< 16 MB", peak < 16e6))
+    seconds = median_time("pacewatch", shlex.join([*PACEWATCH, "--help"]), 30)
+    met.append(report("pacewatch --help", f"{seconds * 1e3:.0f} ms", "< 150 ms", seconds < 0.15))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

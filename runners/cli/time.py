@@ -1,0 +1,195 @@
+"""`pacewatch time`: times commands on this machine."""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runners.errors import BrokenError, ExitCode, InputError
+from runners.measure.launch import Launch
+from runners.measure.session import Plan, Progress, time_command
+from runners.measure.summary import Summary, as_comparison, as_json, as_markdown, as_text
+from runners.protocol.fields import storable
+from runners.suite.fields import parse_duration
+
+_SHELL = re.compile(r"none|default|(\S*/)?((ba|da|z|k|mk|fi|t?c|a|pw|xon)?sh|nu)( +-\S+)*")
+_SHOWN_LOG_LINES = 20
+_REDRAW_SECONDS = 0.1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("commands", nargs="*", metavar="COMMAND", help="each in quotes; split into words")
+    add("-w", "--warmup", type=_at_least(0), default=0, metavar="N", help="untimed runs first")
+    add("-r", "--runs", type=_at_least(1), metavar="N", help="default: until the mean is tight")
+    add(
+        "-p",
+        "--prepare",
+        action="append",
+        default=[],
+        metavar="COMMAND",
+        help="a shell command to run before each run; give one, or one per command",
+    )
+    add(
+        "-S",
+        "--shell",
+        nargs="?",
+        const="default",
+        default="none",
+        help="run commands through a shell (default: sh), and subtract its own start",
+    )
+    add("-N", dest="shell", action="store_const", const="none", help="no shell (the default)")
+    add("--cache", choices=["warm", "cold"], help="control bytecode and compile caches")
+    add("--timeout", type=_duration, default=600.0, help="for one run, as 30s (default: 10m)")
+    add(
+        "--output",
+        choices=["null", "pipe"],
+        default="null",
+        help="where standard output goes; with pipe, a failure shows its end",
+    )
+    add("--export-json", type=Path, metavar="FILE", help="every run, with hyperfine's keys")
+    add("--export-markdown", type=Path, metavar="FILE", help="a table for a pull request")
+
+
+def run(args: argparse.Namespace) -> int:
+    plans = _plans(args)
+    exports = [(args.export_json, as_json), (args.export_markdown, as_markdown)]
+    for path, _ in exports:
+        _check_writable(path)
+    summaries: list[Summary] = []
+    try:
+        for number, (command, plan) in enumerate(plans, 1):
+            print(f"Benchmark {number}: {command}", flush=True)
+            if summary := _time(command, plan):
+                summaries.append(summary)
+    finally:  # An interruption loses no finished command.
+        for path, render in exports if summaries else []:
+            _write(path, render(summaries))
+    if len(summaries) > 1:
+        print(as_comparison(summaries))
+    return ExitCode.PASS if len(summaries) == len(plans) else ExitCode.BROKEN
+
+
+def _time(command: str, plan: Plan) -> Summary | None:
+    try:
+        with _progress_bar() as progress:
+            runs, warnings = time_command(plan, progress)
+    except BrokenError as error:
+        log = [f"  {line}" for line in error.log.splitlines()[-_SHOWN_LOG_LINES:]]
+        print(*log, f"pacewatch: {error}\n", sep="\n", file=sys.stderr)
+        return None
+    summary = Summary(command, runs)
+    print(as_text(summary), end="\n\n", flush=True)
+    for warning in warnings:
+        print(f"  Warning: {warning}\n", file=sys.stderr)
+    return summary
+
+
+def _plans(args: argparse.Namespace) -> list[tuple[str, Plan]]:
+    commands, shell = list(args.commands), args.shell
+    if not _SHELL.fullmatch(shell):  # A bare --shell took the command after it as its value.
+        commands, shell = [shell, *commands], "default"
+    if not commands:
+        raise InputError("name a command to time, as in: pacewatch time 'vllm -h'")
+    if len(args.prepare) not in (0, 1, len(commands)):
+        raise InputError(f"give --prepare once, or once for each of the {len(commands)} commands")
+    prepares = args.prepare * len(commands) or [None] * len(commands)
+    shell_words = ["sh"] if shell in ("none", "default") else shell.split()
+
+    def launch(words: list[str]) -> Launch:
+        return Launch(words, Path.cwd(), dict(os.environ))
+
+    plans = []
+    for command, prepare in zip(commands, prepares, strict=False):
+        if not command.strip():
+            raise InputError("a command is empty")
+        plan = Plan(
+            launch=launch(_words(command) if shell == "none" else [*shell_words, "-c", command]),
+            warmup=args.warmup,
+            runs=args.runs,
+            timeout=args.timeout,
+            keep_stdout=args.output == "pipe",
+            prepare=launch([*shell_words, "-c", prepare]) if prepare else None,
+            empty_shell=None if shell == "none" else launch([*shell_words, "-c", ""]),
+            cache=args.cache,
+        )
+        plans.append((storable(command), plan))
+    return plans
+
+
+def _words(command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"cannot split {command!r} into words: {str(error).lower()}") from None
+    if operator := next((w for w in ("|", "&&", "||", ">") if w in _as_typed(command)), None):
+        raise InputError(f"{command!r} has a {operator}, so pass --shell, or put it in quotes")
+    return words
+
+
+def _as_typed(command: str) -> list[str]:
+    """The words outside quotes."""
+    return re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", command, flags=re.DOTALL).split()
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn())
+    # It is drawn between runs, since a thread that drew during them would disturb them.
+    with progress.Progress(
+        *columns,
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+    ) as bar:
+        task = bar.add_task("")
+        drawn = 0.0
+
+        def show(stage: str, done: int, expected: int) -> None:
+            nonlocal drawn
+            if not done or time.monotonic() - drawn > _REDRAW_SECONDS:
+                bar.update(task, description=stage, completed=done, total=expected, refresh=True)
+                drawn = time.monotonic()
+
+        yield show
+
+
+def _check_writable(path: Path | None) -> None:
+    if path and (path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK)):
+        raise InputError(f"cannot write {path}: name a file in a folder that you may write to")
+
+
+def _write(path: Path | None, text: str) -> None:
+    try:
+        if path:
+            path.write_text(text, "utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"expected a whole number from {least}, not {text!r}")
+        return int(text)
+
+    return parse
+
+
+def _duration(text: str) -> float:
+    try:
+        return parse_duration(f"{text}s" if text[-1:].isdigit() else text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

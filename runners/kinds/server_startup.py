@@ -1,0 +1,129 @@
+"""`kind = "server-startup"`: one launch of a server is one sample of one case."""
+
+from collections.abc import Sequence
+
+from runners.kinds.base import Breach, Sampler
+from runners.kinds.site import Site
+from runners.kinds.startup import explaining, rules, tables
+from runners.kinds.startup.evidence import Evidence, duration
+from runners.kinds.startup.inspection import PROFILER_SLOWDOWN, Attach, Collect, add_profiles
+from runners.measure.caches import Caches
+from runners.measure.launch import Launch
+from runners.measure.phases import METRIC_PREFIX, PhaseOrder, split
+from runners.measure.telemetry import Monitor
+from runners.protocol.fields import Params
+from runners.protocol.findings import Finding
+from runners.protocol.results import CaseResult, Metric
+from runners.serving.first_request import FirstRequest
+from runners.serving.server import Server, free_port
+from runners.suite.cache import Cache, cache_of
+from runners.suite.server_startup import ServerStartupBenchmark
+
+READY = "time_to_ready"
+FIRST_TOKEN = "time_to_first_token"
+
+
+class ServerStartupSampler(Sampler[ServerStartupBenchmark]):
+    def __init__(
+        self, benchmark: ServerStartupBenchmark, cases: Sequence[Params], site: Site
+    ) -> None:
+        super().__init__(benchmark, cases, site)
+        (self._case,) = cases
+        self._cache = cache_of(self._case, benchmark.cache)
+        self._caches = Caches(site.scratch)
+        modality = str(self._case.get("modality", benchmark.modality))
+        model = str(self._case.get("model", "default"))
+        self._request = None if modality == "none" else FirstRequest(modality, model)
+
+    def warm_up(self) -> None:
+        """A cold case needs this too: it downloads the model, and reads it into the page cache."""
+        self.site.log("Starting the server once, untimed")
+        self._run("warm", lambda launch: launch, lambda _: None)
+
+    def sample(self, index: int) -> list[CaseResult]:
+        with self._start(self._cache) as server:
+            with Monitor(server.process.pid, server.env) as monitor:
+                ready = server.wait_until_ready(self.benchmark.ready_timeout)
+                first = self._request and self._request.send(server, self.benchmark.timeout)
+            lines = [(line.at, line.text) for line in server.lines]
+            checks = self._request.checks(server, first) if self._request and first else []
+        phases = split(lines, self.benchmark.all_phases(), ready)
+        times = {READY: ready} | {METRIC_PREFIX + name: value for name, value in phases.items()}
+        if first:
+            times |= {FIRST_TOKEN: first.since_launch, "first_request_ttft": first.reply.ttft}
+        sizes = {}
+        if timeline := monitor.timeline:
+            sizes = {
+                "peak_memory": timeline.peak_memory,
+                "peak_gpu_memory": timeline.peak_gpu_memory,
+            }
+        metrics = {
+            name: Metric(unit=unit, better="lower", samples=[value])
+            for unit, values in (("s", times), ("B", sizes))
+            for name, value in values.items()
+            if value is not None
+        }
+        result = CaseResult(
+            benchmark=self.benchmark.name,
+            params=self._case,
+            metrics=metrics,
+            command=server.command,
+            checks=checks,
+        )
+        PhaseOrder(order=list(phases)).add_to(result)
+        for check in checks:
+            if check.outcome == "failed":
+                result.status, result.message = "invalid", check.detail
+        self.site.log(f"The server was ready after {duration(ready)} ({self._cache})")
+        return [result]
+
+    def enough(self, results: Sequence[CaseResult]) -> bool:
+        return results[0].status != "ok" or (
+            len(results[0].metrics[READY].samples) >= self.benchmark.runs
+        )
+
+    def profile(self, results: Sequence[CaseResult]) -> list[CaseResult]:
+        result = results[0].model_copy(deep=True)
+
+        def drive(attach: Attach, collect: Collect) -> None:
+            self._run(self._cache, attach, collect, PROFILER_SLOWDOWN)
+
+        add_profiles(result, self.site, drive, result.metrics[READY].median)
+        return [result]
+
+    def close(self) -> None:
+        self._caches.discard_cold()
+
+    @classmethod
+    def explain(
+        cls, benchmark: ServerStartupBenchmark, metric: str, base: CaseResult, head: CaseResult
+    ) -> str:
+        timed = FIRST_TOKEN if metric == FIRST_TOKEN else READY
+        return explaining.explain(Evidence.gather(base, head, timed, benchmark.threshold))
+
+    @classmethod
+    def findings(
+        cls, benchmark: ServerStartupBenchmark, base: CaseResult, head: CaseResult
+    ) -> list[Finding]:
+        return tables.findings(Evidence.gather(base, head, READY, benchmark.threshold), head)
+
+    @classmethod
+    def breaches(cls, benchmark: ServerStartupBenchmark, result: CaseResult) -> list[Breach]:
+        return rules.over_budget(result, READY, benchmark.budget)
+
+    def _run(self, cache: Cache, attach: Attach, collect: Collect, slowdown: int = 1) -> None:
+        with self._start(cache, attach) as server:
+            server.wait_until_ready(self.benchmark.ready_timeout * slowdown)
+            if self._request:
+                self._request.send(server, self.benchmark.timeout * slowdown)
+            collect(server.process)
+
+    def _start(self, cache: Cache, attach: Attach = lambda launch: launch) -> Server:
+        port = free_port()
+        values = {**self._case, "port": port}
+        argv = self.site.words(self.benchmark.server_command(self._case), values)
+        # Phases are timed by when their lines arrive.
+        env = {**self.site.variables_with(self.benchmark.env, values), "PYTHONUNBUFFERED": "1"}
+        launch = attach(Launch(argv, self.site.checkout, self._caches.prepare(cache, env)))
+        path = self.benchmark.ready_path
+        return Server(launch.argv, port=port, cwd=launch.cwd, env=launch.env, ready_path=path)

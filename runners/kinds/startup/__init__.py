@@ -1,0 +1,1 @@
+"""What the `command` and `server-startup` kinds share: untimed runs, and what they tell."""

@@ -1,0 +1,71 @@
+"""The untimed runs. One that fails leaves a warning on the result, and nothing else."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runners.errors import PacewatchError
+from runners.kinds.site import Site
+from runners.measure.imports.building import build_tree
+from runners.measure.imports.loads import read_probe
+from runners.measure.imports.tree import ImportTree
+from runners.measure.launch import Launch
+from runners.measure.probes.injection import ProbeError, inject
+from runners.measure.process import Process
+from runners.measure.profiles.counting import CallCounter
+from runners.measure.profiles.sampling import StackSampler
+from runners.measure.sources import Sources
+from runners.protocol.results import CaseResult
+
+# A time limit is this many times longer under a profiler.
+PROFILER_SLOWDOWN = 3
+
+# Changes a launch, so that it is observed.
+Attach = Callable[[Launch], Launch]
+# Must be called before ending a process that would not end by itself.
+Collect = Callable[[Process], None]
+# Runs the case once.
+Drive = Callable[[Attach, Collect], None]
+
+
+@contextmanager
+def attempt(what: str, result: CaseResult, site: Site) -> Iterator[None]:
+    site.log(f"Recording {what} in an untimed run")
+    try:
+        yield
+    except (PacewatchError, ProbeError, OSError) as error:
+        result.warnings.append(f"Could not record {what}: {error}")
+        site.log(result.warnings[-1])
+
+
+def add_profiles(result: CaseResult, site: Site, drive: Drive, expected_seconds: float) -> None:
+    """Two runs, because cProfile's overhead would distort the sampled stacks."""
+    sources = Sources(site.checkout)
+    if tree := ImportTree.of(result):
+        sources.claim(tree.own)
+
+    with attempt("stacks", result, site), _folder() as folder:
+        stacks = StackSampler(folder, expected_seconds)
+
+        def attach(launch: Launch) -> Launch:
+            # A server's start is too long to repeat for its imports alone.
+            return stacks.attach(launch if tree else inject("import_probe", folder, launch))
+
+        drive(attach, stacks.collect_now)
+        if loads := read_probe(folder):
+            build_tree([loads], sources, site.packages).add_to(result)
+        stacks.read(sources).add_to(result)
+
+    with attempt("call counts", result, site), _folder() as folder:
+        counter = CallCounter(folder)
+        drive(counter.attach, lambda _: counter.collect_now())
+        counter.read(sources).add_to(result)
+        if lost := counter.lost():
+            site.log(f"Processes that were killed or replaced, and are not counted: {len(lost)}")
+
+
+@contextmanager
+def _folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="pacewatch-") as name:
+        yield Path(name)

@@ -1,0 +1,46 @@
+"""`budget` and `forbid_imports`, which a result can break whatever its base did."""
+
+from collections.abc import Sequence
+
+from runners.kinds.base import Breach
+from runners.kinds.startup.evidence import duration
+from runners.measure.imports.diff import blame, costliest_dependencies
+from runners.measure.imports.tree import ARROW, ImportTree
+from runners.protocol.results import OWN_TOOL, CaseResult
+
+MODULE_COUNT = "module_count"
+_WORTH_NAMING = 0.1
+
+
+def over_budget(result: CaseResult, metric: str, budget: float | None) -> list[Breach]:
+    if budget is None or metric not in result.metrics:
+        return []
+    if (median := result.metrics[metric].median) <= budget:
+        return []
+    text = f"It takes {duration(median)}, over its budget of {duration(budget)}."
+    tree = ImportTree.of(result)
+    for heaviest in costliest_dependencies(tree)[:1] if tree else []:
+        if heaviest.seconds >= _WORTH_NAMING * median:
+            cost, chain = duration(heaviest.seconds), ARROW.join(heaviest.chain)
+            text += f" Its costliest import is {heaviest.package} ({cost}): {chain}."
+    return [Breach(metric, text)]
+
+
+def forbidden_imports(result: CaseResult, forbidden: Sequence[str]) -> list[Breach]:
+    if not forbidden:
+        return []
+    if not (tree := ImportTree.of(result)):
+        # An upload has no tree to check. A run of ours without one must not pass unchecked.
+        unchecked = "`forbid_imports` could not be checked, since no imports were recorded."
+        return [Breach(MODULE_COUNT, unchecked)] if result.tool == OWN_TOOL else []
+    sentences = []
+    cumulative = tree.cumulative()
+    for name in forbidden:
+        if (index := tree.find(name)) is not None:
+            importer, place = blame(tree, index)
+            chain = ARROW.join(tree.chain(index)) + (f" (at {place})" if place else "")
+            sentences.append(
+                f"{importer or 'The command'} imports {name} ({duration(cumulative[index])}), "
+                f"which is forbidden: {chain}."
+            )
+    return [Breach(MODULE_COUNT, " ".join(sentences))] if sentences else []

@@ -1,0 +1,22 @@
+"""Typed values in the free-form `artifacts` of a result."""
+
+from typing import ClassVar, Self
+
+from pydantic import BaseModel, ValidationError
+
+from runners.protocol.results import CaseResult
+
+
+class Artifact(BaseModel):
+    KEY: ClassVar[str]
+
+    @classmethod
+    def of(cls, result: CaseResult) -> Self | None:
+        """None if it is absent, or if an upload stored something else under its name."""
+        try:
+            return cls.model_validate(result.artifacts.get(cls.KEY))
+        except ValidationError:
+            return None
+
+    def add_to(self, result: CaseResult) -> None:
+        result.artifacts[self.KEY] = self.model_dump(mode="json", by_alias=True, exclude_none=True)

@@ -1,0 +1,31 @@
+"""Tells a part that got slower or faster from the noise between two single runs."""
+
+import statistics
+from collections.abc import Iterable
+
+_LEAST_SECONDS = 0.002
+_LEAST_SHARE_OF_WHOLE = 0.02
+_LEAST_SHARE_OF_PART = 0.3
+_FEWEST_PARTS = 8
+_SHORTEST_PART = 50e-6
+
+
+class Drift:
+    """Takes the seconds of each part that both runs have, as (base, head).
+
+    Most parts are untouched by a commit, so their median ratio is the host's change of speed.
+    """
+
+    def __init__(self, parts: Iterable[tuple[float, float]]) -> None:
+        pairs = list(parts)
+        ratios = [head / base for base, head in pairs if min(base, head) > _SHORTEST_PART]
+        self._speed = statistics.median(ratios) if len(ratios) >= _FEWEST_PARTS else 1.0
+        whole = min(sum(base for base, _ in pairs), sum(head for _, head in pairs))
+        self._least = max(_LEAST_SECONDS, _LEAST_SHARE_OF_WHOLE * whole)
+
+    def stands_out(self, base: float, head: float) -> bool:
+        # A part that waits does not follow the host's speed, so it must stand out either way.
+        low, high = sorted([base, base * self._speed])
+        return max(head - high, low - head) >= max(
+            self._least, _LEAST_SHARE_OF_PART * min(low, head)
+        )

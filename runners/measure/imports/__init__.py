@@ -1,0 +1,1 @@
+"""The import tree of a command, and what differs between two of them."""

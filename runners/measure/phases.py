@@ -1,0 +1,99 @@
+"""Splits a server's start into phases by its log, and compares those of two results."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from runners.measure.artifacts import Artifact
+from runners.protocol.results import CaseResult
+from runners.suite.phases import UNEXPLAINED, Phase
+
+METRIC_PREFIX = "phase_"
+# A line written just before readiness can be read just after it.
+_LOG_LAG = 0.1
+# Seconds since the launch, and the text.
+Line = tuple[float, str]
+
+
+class PhaseOrder(Artifact):
+    """A database may not keep the order of a result's metrics."""
+
+    KEY = "phases"
+
+    order: list[str]
+
+
+@dataclass(frozen=True)
+class PhaseChange:
+    """Median seconds. None is a phase that the log did not show, which is not zero."""
+
+    name: str
+    base: float | None
+    head: float | None
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.base is None or self.head is None else self.head - self.base
+
+
+def split(lines: Sequence[Line], phases: Mapping[str, Phase], ready: float) -> dict[str, float]:
+    """The seconds of each phase found, in order, and last the rest. They add up to `ready`.
+
+    Where phases overlap, as compilation does with a profiling run, the shorter one has the time.
+    """
+    lines = [(min(at, ready), text) for at, text in lines if at <= ready + _LOG_LAG]
+    spans = sorted(
+        (max(0.0, start), end, name)
+        for name, phase in phases.items()
+        for start, end in _spans(lines, phase, ready)
+    )
+    seconds = dict.fromkeys([*(name for *_, name in spans), UNEXPLAINED], 0.0)
+    cuts = sorted({0.0, ready, *(time for span in spans for time in span[:2])})
+    for left, right in itertools.pairwise(cuts):
+        covering = [(end - start, name) for start, end, name in spans if start <= left < end]
+        seconds[min(covering)[1] if covering else UNEXPLAINED] += right - left
+    return seconds
+
+
+def phase_changes(base: CaseResult | None, head: CaseResult) -> list[PhaseChange]:
+    """In the order in which they ran, with the unexplained rest last."""
+    before, after = _medians(base) if base else {}, _medians(head)
+    stored = [PhaseOrder.of(result) for result in (head, base) if result]
+    order = [name for each in stored if each for name in each.order]
+    names = [name for name in dict.fromkeys([*order, *after, *before]) if name in before | after]
+    names.sort(key=lambda name: name == UNEXPLAINED)
+    return [PhaseChange(name, before.get(name), after.get(name)) for name in names]
+
+
+def _medians(result: CaseResult) -> dict[str, float]:
+    return {
+        name.removeprefix(METRIC_PREFIX): metric.median
+        for name, metric in result.metrics.items()
+        if name.startswith(METRIC_PREFIX)
+    }
+
+
+def _spans(lines: Sequence[Line], phase: Phase, ready: float) -> Iterator[tuple[float, float]]:
+    start, end = (re.compile(pattern) if pattern else None for pattern in (phase.start, phase.end))
+    opened = None if start else 0.0
+    for at, text in lines:
+        if end and (match := end.search(text)):
+            stated = _stated_seconds(match)
+            if stated is not None and (opened is None or not start):
+                yield at - stated, at
+            elif opened is not None:
+                yield opened, at
+            opened = None
+        elif start and opened is None and start.search(text):
+            opened = at
+    if not end and opened is not None:
+        yield opened, ready
+
+
+def _stated_seconds(match: re.Match[str]) -> float | None:
+    try:
+        seconds = float(match.groupdict().get("seconds") or "")
+    except ValueError:
+        return None
+    return seconds if seconds >= 0 else None

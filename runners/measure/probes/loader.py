@@ -1,0 +1,32 @@
+"""Is copied to `sitecustomize.py`, beside a probe, in a folder that leads PYTHONPATH.
+
+Like the probes, it runs in the measured Python, which may be as old as 3.9.
+"""
+
+import os
+import sys
+
+# ruff: noqa: PTH120
+
+
+def _load() -> None:
+    folder = os.path.dirname(__file__)
+    known = set(sys.modules)
+    probe = __import__("pacewatch_probe")
+    # The command must find its modules as it would have, and import the probe's own anew.
+    for name in set(sys.modules) - known:
+        del sys.modules[name]
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    loader = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ModuleNotFoundError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        probe.start(folder)
+        sys.modules.setdefault("sitecustomize", loader)
+
+
+if __name__ == "sitecustomize":
+    _load()

@@ -1,0 +1,1 @@
+"""Call counts and sampled stacks of a process tree, and what differs between two of them."""

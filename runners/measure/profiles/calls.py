@@ -1,0 +1,53 @@
+"""The "profile" artifact: each function's calls and time, summed over all processes."""
+
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from runners.measure.artifacts import Artifact
+from runners.measure.profiles.waiting import only_waits
+
+Whole = Annotated[int, Field(ge=0, lt=10**18)]
+
+
+class Function(NamedTuple):
+    # Unlike its line, its qualified name and short path are the same in the next commit.
+    name: str
+    # 0 for the body of a module or a class.
+    line: Whole
+    calls: Whole
+    # Microseconds in its own code and the built-ins that it calls, and then with all callees.
+    self_time: Whole
+    total_time: Whole
+    # Of its source with its decorators, for the project's functions. Otherwise 0.
+    checksum: Whole = 0
+
+
+class FileCalls(NamedTuple):
+    own: bool
+    functions: list[Function]
+
+
+class Entry(NamedTuple):
+    file: str
+    own: bool
+    function: Function
+
+    @property
+    def waits(self) -> bool:
+        return only_waits(self.file, self.function.name)
+
+
+class CallProfile(Artifact):
+    KEY = "profile"
+
+    files: dict[str, FileCalls]
+    processes: int
+    left_out_below: Whole = Field(0, description="A function with less total time may be missing.")
+
+    def entries(self) -> dict[tuple[str, str], Entry]:
+        return {
+            (file, function.name): Entry(file, calls.own, function)
+            for file, calls in self.files.items()
+            for function in calls.functions
+        }

@@ -1,0 +1,63 @@
+"""Names source files so that they match across checkouts, and tells the project's from others."""
+
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from runners.protocol.fields import storable
+
+_INSTALLED = re.compile(r"(.*/(?:site|dist)-packages)/(.+)")
+_STANDARD = re.compile(r".*/lib(?:64)?/python3\.\d+t?/(.+)")
+
+
+def package_of(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def install_folder(file: str) -> str | None:
+    match = _INSTALLED.fullmatch(file)
+    return match[1] if match else None
+
+
+class Sources:
+    """The project is what the checkout holds, whether it runs from there or from an install."""
+
+    def __init__(self, checkout: Path) -> None:
+        self.checkout = checkout.resolve()
+        self._roots = {f"{root}/" for root in (checkout.absolute(), self.checkout)}
+        self._own: dict[str, bool] = {}
+
+    def claim(self, packages: Iterable[str]) -> None:
+        """Counts these as the project's, as when the checkout only names a release to install."""
+        self._own.update(dict.fromkeys(packages, True))
+
+    def short(self, file: str) -> str:
+        """The path within site-packages, the checkout or the standard library, or else the name."""
+        if match := _INSTALLED.fullmatch(file):
+            return storable(match[2])
+        inside = self._within_checkout(file)
+        standard = _STANDARD.fullmatch(file)
+        return storable(inside or (standard[1] if standard else file.rpartition("/")[2]))
+
+    def owns(self, file: str) -> bool:
+        if match := _INSTALLED.fullmatch(file):
+            return self.owns_package(package_of(match[2].partition("/")[0]))
+        return self._within_checkout(file) is not None
+
+    def owns_package(self, package: str) -> bool:
+        if package not in self._own:
+            places = [self.checkout / folder / package for folder in (".", "src", "python", "lib")]
+            self._own[package] = package not in sys.stdlib_module_names and any(
+                (place / "__init__.py").is_file() or Path(f"{place}.py").is_file()
+                for place in places
+            )
+        return self._own[package]
+
+    def _within_checkout(self, file: str) -> str | None:
+        for root in self._roots:
+            if file.startswith(root):
+                return file.removeprefix(root).removeprefix("./")
+        # A script's own code keeps the path by which it was named.
+        relative = file.endswith(".py") and not file.startswith("/")
+        return file.removeprefix("./") if relative and (self.checkout / file).is_file() else None

@@ -1,0 +1,44 @@
+"""`kind = "server-startup"`: time a server from launch to ready, and on to its first token."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+
+from runners.protocol.fields import Name
+from runners.suite.cache import Cache, VariablesBesideCache, check_varied
+from runners.suite.fields import Seconds
+from runners.suite.phases import VLLM_PHASES, Phase, PhaseName
+from runners.suite.server import ServerBenchmark
+
+# `false` turns a phase off. As a union of the two, each mistake would be reported twice.
+_PhaseOrOff = Annotated[
+    Phase | None,
+    BeforeValidator(lambda value: None if value is False else value),
+    PlainSerializer(lambda phase: phase.model_dump(exclude_none=True) if phase else False),
+]
+
+
+class ServerStartupBenchmark(ServerBenchmark):
+    NOT_SETTINGS = ServerBenchmark.NOT_SETTINGS | {"runs", "budget"}
+
+    kind: Literal["server-startup"]
+    cache: Cache = "warm"
+    # Of the first request. With "none" there is none, for a server that is not for chat.
+    modality: Literal["text", "image", "video", "none"] = "text"
+    runs: int = Field(3, ge=1)
+    budget: Seconds | None = None
+    phases: dict[PhaseName, _PhaseOrOff] = {}
+
+    env: VariablesBesideCache = {}
+    gate_on: list[Name] = Field(["time_to_ready"], min_length=1)
+
+    @model_validator(mode="after")
+    def _check_cases(self) -> Self:
+        check_varied(self, "cache", "modality")
+        for key in self.matrix.keys() - self.launch_keys() - {"cache", "modality"}:
+            raise ValueError(f"matrix.{key}: `server` does not use it")
+        return self
+
+    def all_phases(self) -> dict[str, Phase]:
+        """vLLM's, with the suite's own on top."""
+        return {name: phase for name, phase in {**VLLM_PHASES, **self.phases}.items() if phase}
