@@ -11,6 +11,7 @@ from runners.errors import ExitCode, PacewatchError
 # Each module has `configure(parser)` and `run(args) -> int`.
 COMMANDS = {
     "up": ("dashboard.cli.up", "run the web app, the scheduler and a local worker"),
+    "serve": ("dashboard.cli.serve", "run one part of the server, under a process manager"),
     "project": ("dashboard.cli.project", "follow git repositories"),
     "token": ("dashboard.cli.token", "create, list and revoke API tokens"),
     "sign-in": ("dashboard.cli.sign_in", "print a one-time sign-in link"),

@@ -5,8 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from runners.protocol.fields import Params
+from runners.protocol.fields import Name, Params
+from runners.protocol.findings import Finding
 from runners.protocol.results import Better
+from runners.units import format_change, format_quantity
 
 Overall = Literal["broken", "regression", "pending", "inconclusive", "pass"]
 Outcome = Overall | Literal["improvement"]
@@ -33,6 +35,41 @@ class CaseVerdict(BaseModel):
     absolute: bool = Field(False, description="The change is head − base, since base is zero.")
     pairs: int = 0
     explanation: str = ""
+    findings: list[Finding] = Field([], description="Tables behind the explanation.")
+
+    @property
+    def base_text(self) -> str:
+        return "" if self.base is None else format_quantity(self.base, self.unit)
+
+    @property
+    def head_text(self) -> str:
+        return "" if self.head is None else format_quantity(self.head, self.unit)
+
+    @property
+    def change_text(self) -> str:
+        return "" if self.change is None else self._signed(self.change)
+
+    @property
+    def interval_text(self) -> str:
+        if self.low is None or self.high is None:
+            return ""
+        return f"{self._signed(self.low)} to {self._signed(self.high)}"
+
+    def _signed(self, change: float) -> str:
+        if self.absolute:
+            return ("+" if change > 0 else "") + format_quantity(change, self.unit)
+        return format_change(change)
+
+
+class GateQuery(BaseModel):
+    head: Name = Field(description="A commit, branch or tag.")
+    base: Name | None = Field(None, description="Default: the merge base, or the first parent.")
+    benchmark: Name | None = Field(None, description="Only this one, gated or not.")
+    hardware: Name | None = None
+
+
+class GateRequest(GateQuery):
+    profile: bool = Field(False, description="Profile both commits, whatever the verdict.")
 
 
 class Verdict(BaseModel):

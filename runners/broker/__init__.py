@@ -1,0 +1,1 @@
+"""Celery's set-up, shared by the server and the workers."""

@@ -1,0 +1,22 @@
+"""Kombu's filesystem transport, made safe for a reader and a writer at once."""
+
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from kombu.transport import filesystem
+from kombu.utils.json import dumps
+
+
+class Channel(filesystem.Channel):
+    def _put(self, queue: str, message: Any, **_: Any) -> None:
+        # Kombu writes in place, so a worker can read half a message and die of it.
+        path = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}.{queue}.msg")
+        partial = path.with_suffix(".partial")
+        partial.write_text(dumps(message))
+        partial.rename(path)
+
+
+class Transport(filesystem.Transport):
+    Channel = Channel

@@ -1,0 +1,117 @@
+"""`pacewatch compare`"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from runners.cli.verdict_report import report
+from runners.engine.judging import Judge, gated_metric_count
+from runners.engine.perform import Bench, perform
+from runners.engine.variables import passed_on
+from runners.engine.workspace import Workspace, disk_cap, pack_path, trim
+from runners.errors import InputError
+from runners.git import GitError, Repository
+from runners.home import home
+from runners.protocol.fields import digest
+from runners.protocol.jobs import Source, Work
+from runners.protocol.verdicts import CaseVerdict, Verdict, overall
+from runners.suite.loading import SUITE_FILE, decode_suite, parse_suite, read_suite_text
+from runners.suite.schema import Benchmark, Suite
+from runners.worker.host import host_lock
+
+HARDWARE = "local"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("base", metavar="BASE", help="a commit, branch or tag")
+    parser.add_argument("head", metavar="HEAD")
+    parser.add_argument("--repo", type=Path, default=Path(), metavar="DIR", help="default: here")
+    parser.add_argument(
+        "--suite", type=Path, metavar="FILE", help=f"default: the repository's {SUITE_FILE}"
+    )
+    parser.add_argument("--benchmark", metavar="B", help="only this one, gated or not")
+    parser.add_argument("--profile", action="store_true", help="profile both commits as well")
+    parser.add_argument("--allow-inconclusive", action="store_true", help="exit 0 in place of 4")
+    parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    repository = _open(args.repo)
+    base, head = (_resolve(repository, name) for name in (args.base, args.head))
+    suite = _load_suite(args.suite, repository, [base, head])
+    benchmarks = suite.for_gate(args.benchmark)
+    if args.benchmark and not benchmarks:
+        names = ", ".join(benchmark.name for benchmark in suite.benchmark)
+        raise InputError(f"the suite has no benchmark {args.benchmark!r}; it has: {names}")
+    with host_lock() as locks:
+        if locks is None:
+            _say("Waiting for another measurement on this machine to end")
+    with host_lock(wait=True):
+        cases = _compare(repository, base, head, suite, benchmarks, profile=args.profile)
+    notes = [] if benchmarks else ["No benchmark has `gate = true`. Name one with --benchmark."]
+    verdict = Verdict(verdict=overall(cases), base=base, head=head, cases=cases, notes=notes)
+    return report(verdict, as_json=args.json, allow_inconclusive=args.allow_inconclusive)
+
+
+def _compare(
+    repository: Repository,
+    base: str,
+    head: str,
+    suite: Suite,
+    benchmarks: list[Benchmark],
+    *,
+    profile: bool,
+) -> list[CaseVerdict]:
+    workspace = Workspace(home() / "compare", digest(str(repository.path)))
+    trim(workspace.root, disk_cap(), [workspace.folder(sha, suite) for sha in (base, head)])
+    family = gated_metric_count(benchmarks)
+    cases = []
+    with tempfile.TemporaryDirectory(prefix="pacewatch-") as packs:
+        for sha in (base, head):
+            if not workspace.has(sha, suite):
+                with pack_path(Path(packs), sha).open("wb") as file:
+                    repository.write_pack(sha, file)
+        bench = Bench(workspace, Path(packs), passed_on(), _say)
+        for benchmark in benchmarks:
+            work = Work(
+                suite=suite.only(benchmark),
+                base=Source(commit=base),
+                head=Source(commit=head),
+                family=family,
+                profile=profile,
+            )
+            done = perform(work, bench)
+            judge = Judge(benchmark, HARDWARE, family)
+            cases += judge.verdicts(done.base.results, done.head.results)
+    return cases
+
+
+def _open(folder: Path) -> Repository:
+    repository = Repository(folder.resolve())
+    try:
+        upwards = repository.text("rev-parse", "--show-cdup")
+    except GitError as error:
+        raise InputError(f"{repository.path} is not a git repository ({error})") from None
+    return Repository((repository.path / upwards).resolve())
+
+
+def _resolve(repository: Repository, name: str) -> str:
+    if sha := repository.resolve(name):
+        return sha
+    raise InputError(f"{name!r} is not a commit, branch or tag in {repository.path}")
+
+
+def _load_suite(named: Path | None, repository: Repository, commits: list[str]) -> Suite:
+    path = named or repository.path / SUITE_FILE
+    if named or path.exists():
+        return parse_suite(read_suite_text(path), str(path))
+    for sha in commits:
+        if content := repository.read_file(sha, SUITE_FILE):
+            source = f"{SUITE_FILE} at {sha[:10]}"
+            return parse_suite(decode_suite(content, source), source)
+    raise InputError(f"there is no {path}; write one with `pacewatch init`, or give --suite")
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

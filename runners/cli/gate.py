@@ -1,0 +1,71 @@
+"""`pacewatch gate`"""
+
+import argparse
+import sys
+import time
+from urllib.parse import quote
+
+from pydantic import ValidationError
+
+from runners.cli.verdict_report import report
+from runners.client import Client
+from runners.errors import InputError, TransientError
+from runners.protocol.verdicts import GateRequest, Verdict
+
+_POLL_SECONDS = 1.0
+# How long a server that has answered once may be away, as during an upgrade.
+_OUTAGE_SECONDS = 120
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--project", required=True, metavar="P")
+    parser.add_argument("--head", required=True, metavar="SHA", help="a commit, branch or tag")
+    parser.add_argument(
+        "--base", metavar="SHA", help="default: the merge base, or else the first parent"
+    )
+    parser.add_argument("--benchmark", metavar="B", help="only this one, gated or not")
+    parser.add_argument("--hardware", metavar="H", help="only this one")
+    parser.add_argument(
+        "--wait",
+        type=float,
+        default=3600,
+        metavar="SECONDS",
+        help="how long to wait for a pending verdict (default: 3600)",
+    )
+    parser.add_argument("--profile", action="store_true", help="profile both commits as well")
+    parser.add_argument("--allow-inconclusive", action="store_true", help="exit 0 in place of 4")
+    parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
+    parser.epilog = "Reads PACEWATCH_URL and PACEWATCH_TOKEN (a write token)."
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        request = GateRequest(**{name: getattr(args, name) for name in GateRequest.model_fields})
+    except ValidationError as error:
+        option = error.errors()[0]["loc"][0]
+        raise InputError(f"--{option} cannot be {getattr(args, str(option))!r}") from None
+    client = Client.from_environment()
+    route = f"/projects/{quote(args.project, safe='')}/gate"
+    verdict = Verdict.model_validate(client.post(route, request))
+    # From here on the commits are named by SHA, since a branch may move meanwhile.
+    pinned = request.model_copy(update={"head": verdict.head, "base": verdict.base})
+    query = pinned.model_dump(exclude_none=True, exclude={"profile"})
+    deadline = time.monotonic() + args.wait
+    answered, said = time.monotonic(), ""
+    while verdict.verdict == "pending" and time.monotonic() < deadline:
+        if (waiting := _waiting_for(verdict)) != said:
+            print(said := waiting, file=sys.stderr)
+        time.sleep(_POLL_SECONDS)
+        try:
+            verdict = Verdict.model_validate(client.get(route, query))
+            answered = time.monotonic()
+        except TransientError:
+            if time.monotonic() > min(answered + _OUTAGE_SECONDS, deadline):
+                raise
+    return report(verdict, as_json=args.json, allow_inconclusive=args.allow_inconclusive)
+
+
+def _waiting_for(verdict: Verdict) -> str:
+    pending = (case for case in verdict.cases if case.verdict == "pending")
+    lines = dict.fromkeys(f"{c.benchmark} on {c.hardware}: {c.explanation}" for c in pending)
+    return "\n".join(lines)

@@ -1,0 +1,87 @@
+"""Installs one commit into a fresh virtual environment."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from runners.errors import BrokenError, TransientError
+from runners.git import Repository
+from runners.kinds.site import Site
+from runners.measure.process import run_checked
+from runners.protocol.jobs import Source
+from runners.suite.schema import Suite
+
+# What uv, pip and the kernel print when the fault is the host's or the network's.
+_HOST_FAULT = re.compile(
+    r"No space left on device|Disk quota exceeded|error sending request|dns error"
+    r"|Temporary failure in name resolution|HTTP status server error|network timeout"
+)
+
+
+def site_at(
+    folder: Path, commit: str, suite: Suite, host: Mapping[str, str], log: Callable[[str], None]
+) -> Site:
+    venv = folder / "venv"
+    path = os.pathsep.join([str(venv / "bin"), host.get("PATH", os.defpath)])
+    variables = {**host, "PATH": path, "VIRTUAL_ENV": str(venv)}
+    bare = Site(commit, folder / "checkout", folder / "scratch", variables, log)
+    return replace(bare, variables=bare.variables_with(suite.env, {}), packages=_packages(venv))
+
+
+def install(folder: Path, site: Site, source: Source, suite: Suite, pack: Path) -> None:
+    Repository.from_pack(pack, source.commit, site.checkout)
+    site.scratch.mkdir()
+    _create_venv(folder, site, suite.install.python or sys.executable)
+    variables = dict(site.variables)
+    if source.packages:
+        pins = folder / "replayed-versions.txt"
+        pins.write_text("".join(f"{n}=={v}\n" for n, v in source.packages.items() if v))
+        # uv and pip split these variables at spaces, and a file URL has none.
+        variables |= {"UV_CONSTRAINT": pins.as_uri(), "PIP_CONSTRAINT": pins.as_uri()}
+    for command in suite.install.commands:
+        site.log(f"$ {command}")
+        try:
+            run_checked(
+                site.words(command, {}),
+                cwd=site.checkout,
+                env=variables,
+                timeout=suite.install.timeout,
+                on_line=site.log,
+            )
+        except BrokenError as error:
+            if fault := _HOST_FAULT.search(error.log):
+                raise TransientError(f"the install was cut short: {fault[0]}") from None
+            raise BrokenError(f"the install failed: {error}", error.log) from None
+
+
+def _create_venv(folder: Path, site: Site, python: str) -> None:
+    uv = find_uv_bin()
+    venv = folder / "venv"
+    argv = [uv, "venv", "--quiet", "--no-project", "--python", python, str(venv)]
+    try:
+        run_checked(argv, cwd=folder, env=site.variables, timeout=600, on_line=site.log)
+    except BrokenError as error:
+        raise TransientError(f"cannot create a virtual environment: {error}") from None
+    (venv / "bin" / "uv").symlink_to(uv)
+    # Without this, a suite's `pip install` would find the host's pip, and change the host.
+    pip = venv / "bin" / "pip"
+    pip.write_text('#!/bin/sh\nexec "${0%/*}/uv" pip "$@"\n')
+    pip.chmod(0o755)
+
+
+def _packages(venv: Path) -> dict[str, str]:
+    """What came from an index. The commit's own packages and local paths have no version."""
+    folders = [str(path) for path in venv.glob("lib/*/site-packages")]
+    return {
+        re.sub(r"[-_.]+", "-", found.name).lower(): (
+            "" if found.read_text("direct_url.json") else found.version
+        )
+        for found in metadata.distributions(path=folders)
+        if "Name" in found.metadata
+    }

@@ -1,0 +1,79 @@
+"""Does one piece of work from start to finish: install, then measure or compare."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runners.engine.judging import Judge
+from runners.engine.sampling import sample_alone, sample_in_pairs
+from runners.engine.tally import failures
+from runners.engine.workspace import Workspace, pack_path
+from runners.errors import BrokenError
+from runners.kinds.registry import sampler_class
+from runners.kinds.site import Site
+from runners.protocol.fields import Params, case_label
+from runners.protocol.jobs import Report, Side, Source, Work
+from runners.protocol.results import OWN_TOOL, CaseResult
+from runners.suite.schema import Suite
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where work is done."""
+
+    workspace: Workspace
+    # The folder with a pack for each commit that is not installed yet.
+    packs: Path
+    variables: Mapping[str, str]
+    log: Callable[[str], None]
+
+    def site(self, source: Source, suite: Suite) -> Site | BrokenError:
+        pack = pack_path(self.packs, source.commit)
+        try:
+            return self.workspace.site(source, suite, pack, self.variables, self.log)
+        except BrokenError as error:
+            self.log(f"Broken: {error}")
+            return error
+
+
+def perform(work: Work, bench: Bench) -> Report:
+    suite = Suite.model_validate(work.suite)
+    (benchmark,) = suite.benchmark
+    kind = sampler_class(benchmark)
+    head = bench.site(work.head, suite)
+    base = bench.site(work.base, suite) if work.base and isinstance(head, Site) else None
+    base_results: list[CaseResult] = []
+    head_results: list[CaseResult] = []
+    for cases in _wanted(kind.batches(benchmark), work.cases):
+        if isinstance(head, BrokenError):
+            head_results += failures(benchmark.name, cases, head)
+            continue
+        bench.log(f"Measuring {'; '.join(case_label(benchmark.name, case) for case in cases)}")
+        if isinstance(base, Site):
+            judge = Judge(benchmark, "", work.family, work.noise)
+            before, after = sample_in_pairs(
+                kind(benchmark, cases, base),
+                kind(benchmark, cases, head),
+                judge,
+                profile=work.profile,
+            )
+            base_results += before
+            head_results += after
+        else:
+            base_results += failures(benchmark.name, cases, base) if base else []
+            head_results += sample_alone(kind(benchmark, cases, head), profile=work.profile)
+    for result in [*base_results, *head_results]:
+        result.tool = result.tool or OWN_TOOL
+        result.settings = suite.settings_digest(benchmark)
+    return Report(
+        outcome="measured", base=_side(base_results, base), head=_side(head_results, head)
+    )
+
+
+def _wanted(batches: list[list[Params]], cases: Sequence[Params] | None) -> list[list[Params]]:
+    chosen = [[case for case in batch if cases is None or case in cases] for batch in batches]
+    return [batch for batch in chosen if batch]
+
+
+def _side(results: list[CaseResult], site: Site | BrokenError | None) -> Side:
+    return Side(results=results, packages=dict(site.packages) if isinstance(site, Site) else {})

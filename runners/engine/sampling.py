@@ -1,0 +1,49 @@
+"""Takes samples: in a row for a point of history, or in pairs for a comparison."""
+
+import itertools
+import random
+from contextlib import closing
+
+from runners.engine.judging import Judge
+from runners.engine.tally import Tally
+from runners.kinds.registry import AnySampler
+from runners.protocol.results import CaseResult
+
+
+def sample_alone(sampler: AnySampler, *, profile: bool) -> list[CaseResult]:
+    with closing(sampler):
+        tally = Tally(sampler)
+        tally.warm_up()
+        for index in itertools.count():
+            if not tally.alive or (index and sampler.enough(tally.results)):
+                break
+            tally.sample(index)
+        tally.inspect(sampler.finish)
+        if profile:
+            tally.inspect(sampler.profile)
+        return tally.results
+
+
+def sample_in_pairs(
+    base_sampler: AnySampler, head_sampler: AnySampler, judge: Judge, *, profile: bool
+) -> tuple[list[CaseResult], list[CaseResult]]:
+    """Alternates between base and head until the verdict is settled, or the cap is reached."""
+    with closing(base_sampler), closing(head_sampler):
+        base, head = Tally(base_sampler), Tally(head_sampler)
+        head.warm_up()
+        if head.alive:
+            base.warm_up()
+        for index in range(judge.benchmark.max_pairs):
+            # A random order within the pair keeps drift and warm caches from favouring a side.
+            for side in random.sample([base, head], 2):
+                if side.alive and head.alive:
+                    side.sample(index)
+            head_sampler.site.log(f"Pair {index + 1} of at most {judge.benchmark.max_pairs}")
+            if judge.settled(base.results, head.results):
+                break
+        for side in (base, head):
+            side.inspect(side.sampler.finish)
+        if profile or judge.slower(base.results, head.results):
+            for side in (base, head):
+                side.inspect(side.sampler.profile)
+        return base.results, head.results

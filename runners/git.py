@@ -1,0 +1,81 @@
+"""Runs git. Whatever a user named goes after `--end-of-options`, so it is never an option."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import IO
+
+from runners.errors import PacewatchError
+from runners.redaction import redact
+
+# Git sets these inside a hook, and they would point every command at the caller's repository.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+_TIMEOUT = 1800
+
+
+class GitError(PacewatchError):
+    pass
+
+
+class Repository:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def run(self, *args: str, feed: bytes = b"", into: IO[bytes] | None = None) -> bytes:
+        variables = {k: v for k, v in os.environ.items() if k not in _LOCATION_VARIABLES}
+        variables |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        # Without these, a stalled download would hold the repository's lock until the timeout.
+        variables |= {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+        try:
+            done = subprocess.run(
+                ["git", "-C", str(self.path), *args],
+                input=feed,
+                stdout=into or subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=variables,
+                timeout=_TIMEOUT,
+            )
+        except FileNotFoundError:
+            raise GitError("git is not installed, or not on PATH") from None
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {args[0]} did not finish in {_TIMEOUT // 60} minutes") from None
+        if done.returncode:
+            said = " ".join(done.stderr.decode(errors="replace").strip().splitlines()[:3])
+            raise GitError(f"git {args[0]} failed: {redact(said)}")
+        return done.stdout or b""
+
+    def text(self, *args: str) -> str:
+        return self.run(*args).decode(errors="replace").strip()
+
+    def resolve(self, revision: str) -> str | None:
+        """The commit that a SHA, branch or tag names."""
+        try:
+            name = f"{revision}^{{commit}}"
+            sha = self.text("rev-parse", "--verify", "--quiet", "--end-of-options", name)
+        except (GitError, ValueError):  # ValueError: a NUL in the name.
+            return None
+        return sha if sha.isalnum() else None  # "^main" verifies too, as "^SHA".
+
+    def read_file(self, sha: str, path: str) -> bytes | None:
+        try:
+            return self.run("cat-file", "blob", f"{sha}:{path}")
+        except GitError:
+            return None
+
+    def write_pack(self, sha: str, file: IO[bytes]) -> None:
+        """Packs one commit without its history.
+
+        Unlike `git archive`, this ignores `export-ignore`, and unpacks to a real checkout.
+        """
+        objects = self.run("rev-list", "--objects", "--max-count=1", sha)
+        self.run("pack-objects", "--stdout", "--quiet", feed=objects, into=file)
+
+    @classmethod
+    def from_pack(cls, pack: Path, sha: str, path: Path) -> "Repository":
+        path.mkdir(parents=True)
+        checkout = cls(path)
+        checkout.run("init", "--quiet", "--template=")
+        checkout.run("index-pack", "--stdin", feed=pack.read_bytes())
+        (path / ".git" / "shallow").write_text(f"{sha}\n")
+        checkout.run("checkout", "--quiet", "--detach", sha)
+        return checkout

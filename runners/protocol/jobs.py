@@ -1,0 +1,92 @@
+"""What a worker and the server say to each other about a job."""
+
+from typing import Literal
+from uuid import UUID
+
+from pydantic import BaseModel, Field, JsonValue
+
+from runners.protocol.fields import HardwareName, Label, Name, Params, Sha, Text
+from runners.protocol.results import CaseResult
+
+PROTOCOL = 1
+HEARTBEAT_SECONDS = 3.0
+
+# Installed distributions by normalised name, with their versions.
+Packages = dict[Name, Label]
+
+
+class Introduction(BaseModel):
+    protocol: int
+    version: Label
+    worker: Name = Field(description="Stays the same when the worker restarts.")
+    hardware: HardwareName
+    host: Name
+    environment: dict[Name, Text]
+
+
+class Claim(Introduction):
+    """A worker's request for a job. Sending the same `id` again gives the same job."""
+
+    id: UUID
+
+
+class Source(BaseModel):
+    commit: Sha
+    packages: Packages = Field({}, description="Versions from its first install, to replay.")
+
+
+class KnownNoise(BaseModel):
+    params: Params
+    metric: str
+    spread: float
+    points: int
+
+
+class Work(BaseModel):
+    """One benchmark to measure at `head`, or to compare between `base` and `head`."""
+
+    suite: dict[str, JsonValue] = Field(description="The suite, cut down to that benchmark.")
+    head: Source
+    base: Source | None = None
+    cases: list[Params] | None = Field(None, description="Null means the whole matrix.")
+    family: int = Field(1, description="How many gated metrics share the error rate.")
+    noise: list[KnownNoise] = []
+    profile: bool = False
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self.base, self.head] if self.base else [self.head]
+
+
+class Assignment(BaseModel):
+    attempt: UUID
+    job: int
+    project: str
+    title: str
+    zone: Name = Field(description="Jobs share installations and caches only within a zone.")
+    work: Work
+
+
+class Heartbeat(BaseModel):
+    log: Text | None = Field(None, description="The end of the log, if it has grown.")
+
+
+class HeartbeatReply(BaseModel):
+    stop: bool
+
+
+class Side(BaseModel):
+    """What was measured at one commit."""
+
+    results: list[CaseResult] = []
+    packages: Packages = {}
+
+
+class Report(BaseModel):
+    """How an attempt ended. A broken commit is `measured`: its results say that it failed."""
+
+    outcome: Literal["measured", "waiting", "interrupted", "fault"]
+    message: Text = ""
+    head: Side = Side()
+    base: Side = Side()
+    log: Text = ""
