@@ -1,0 +1,1 @@
+"""The REST API. Handlers parse and delegate."""

@@ -1,0 +1,60 @@
+"""Puts the routers together, and gives every error the one shape: `{"detail": TEXT}`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from ninja import NinjaAPI, Swagger
+from ninja.errors import HttpError, ValidationError
+
+from dashboard.api import attempts, gate, jobs, projects, results, series
+from dashboard.errors import NotFoundError
+from runners import __version__
+from runners.errors import InputError
+
+_MOST_PROBLEMS = 10
+
+api = NinjaAPI(
+    title="Pacewatch",
+    version=__version__,
+    urls_namespace="api",
+    # Swagger UI would otherwise ask an outside service to validate the specification.
+    docs=Swagger(settings={"validatorUrl": None}),
+)
+for module in (projects, series, results, jobs, gate, attempts):
+    api.add_router("", module.router)
+
+
+def _answer(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    response = api.create_response(request, {"detail": detail}, status=status)
+    if status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@api.exception_handler(InputError)
+def _refused(request: HttpRequest, error: Any) -> HttpResponse:
+    return _answer(request, 404 if isinstance(error, NotFoundError) else 422, str(error))
+
+
+@api.exception_handler(Http404)
+def _missing(request: HttpRequest, error: Any) -> HttpResponse:
+    return _answer(request, 404, str(error))
+
+
+@api.exception_handler(HttpError)
+def _denied(request: HttpRequest, error: Any) -> HttpResponse:
+    cause = f": {error.__cause__}" if error.__cause__ else ""
+    return _answer(request, error.status_code, f"{error}{cause}")
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: Any) -> HttpResponse:
+    return _answer(request, 422, "; ".join(map(_problem, error.errors[:_MOST_PROBLEMS])))
+
+
+def _problem(problem: Mapping[str, Any]) -> str:
+    source, *path = problem["loc"]
+    # After "body" comes the handler's name for its argument, which means nothing to a caller.
+    place = ".".join(map(str, path[1:] if source == "body" else path)) or source
+    return f"{place}: {problem['msg']}"

@@ -1,0 +1,59 @@
+"""What a worker token can do: claim a job, and act on the attempts that it holds."""
+
+from uuid import UUID
+
+from django.http import FileResponse
+from ninja import Router
+
+from dashboard.api.auth import WORKER, ApiRequest
+from dashboard.errors import NotFoundError
+from dashboard.jobs import leasing
+from dashboard.jobs.assignments import assignment_for, source_pack
+from dashboard.jobs.reports import take_report
+from dashboard.models import Attempt, Token
+from runners.protocol.jobs import Assignment, Claim, Heartbeat, HeartbeatReply, Introduction, Report
+
+router = Router(tags=["workers"], auth=WORKER)
+
+
+@router.post("/workers", response={204: None})
+def check_in(request: ApiRequest, hello: Introduction) -> None:
+    """Says that a worker is alive, without taking a job."""
+    leasing.check_in(_token(request), hello)
+
+
+@router.post("/attempts", response=Assignment | None)
+def claim_job(request: ApiRequest, claim: Claim) -> Assignment | None:
+    """Leases the most urgent job of the worker's hardware. Null when there is none."""
+    attempt = leasing.claim(_token(request), claim)
+    return assignment_for(attempt) if attempt else None
+
+
+@router.post("/attempts/{uuid:attempt}/heartbeat", response=HeartbeatReply)
+def renew_lease(request: ApiRequest, attempt: UUID, beat: Heartbeat) -> HeartbeatReply:
+    return HeartbeatReply(stop=not leasing.renew(_held(request, attempt), beat.log))
+
+
+@router.get("/attempts/{uuid:attempt}/source/{commit}")
+def get_source(request: ApiRequest, attempt: UUID, commit: str) -> FileResponse:
+    """A git pack of the commit, without its history."""
+    pack = source_pack(_held(request, attempt), commit)
+    return FileResponse(pack, content_type="application/x-git-packed-objects")
+
+
+@router.post("/attempts/{uuid:attempt}/report", response={204: None})
+def end_attempt(request: ApiRequest, attempt: UUID, report: Report) -> None:
+    """Sending it again changes nothing."""
+    take_report(_held(request, attempt), report)
+
+
+def _token(request: ApiRequest) -> Token:
+    assert request.auth.token, "the router requires one"
+    return request.auth.token
+
+
+def _held(request: ApiRequest, attempt: UUID) -> Attempt:
+    held = Attempt.objects.filter(pk=attempt, token=_token(request)).defer("packed_log")
+    if found := held.first():
+        return found
+    raise NotFoundError("This token holds no such attempt.")

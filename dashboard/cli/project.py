@@ -1,0 +1,116 @@
+"""`pacewatch project`"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from django.conf import settings
+
+from dashboard.cli.state import open_state
+from dashboard.history import following
+from dashboard.history.following import GivenSuite
+from dashboard.models import Project
+from runners.errors import InputError
+from runners.suite.loading import SUITE_FILE, preset_text, read_suite_text
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    add = actions.add_parser("add", help="follow a repository")
+    add.add_argument("name", metavar="NAME")
+    add.add_argument("repository", metavar="REPO", help="a URL or a path")
+    _add_suite_options(add)
+    add.add_argument("--branch", default="", help="default: the repository's own default")
+    add.add_argument("--webhook-secret", default="", metavar="S", help="default: a random one")
+    add.add_argument("--public", action="store_true", help="let anyone read it")
+    add.add_argument(
+        "--backfill", type=int, default=1, metavar="N", help="queue the last N commits (default: 1)"
+    )
+    add.set_defaults(action=_add)
+
+    change = actions.add_parser("set", help="change a project")
+    change.add_argument("name", metavar="NAME")
+    _add_suite_options(change).add_argument(
+        "--own-suite", action="store_true", help=f"use the repository's {SUITE_FILE}"
+    )
+    change.add_argument("--webhook-secret", metavar="S")
+    change.add_argument("--public", action=argparse.BooleanOptionalAction)
+    change.set_defaults(action=_change)
+
+    actions.add_parser("list", help="list the projects").set_defaults(action=_list)
+
+    remove = actions.add_parser("remove", help="delete a project and all its results")
+    remove.add_argument("name", metavar="NAME")
+    remove.add_argument("--yes", action="store_true", required=True, help="it cannot be undone")
+    remove.set_defaults(action=lambda args: following.unfollow(named_project(args.name)))
+
+
+def run(args: argparse.Namespace) -> int:
+    open_state()
+    args.action(args)
+    return 0
+
+
+def named_project(name: str) -> Project:
+    if project := Project.objects.filter(name=name).first():
+        return project
+    raise InputError(f"there is no project {name!r}; see `pacewatch project list`")
+
+
+def _add_suite_options(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--suite", type=Path, metavar="FILE", help=f"in place of the repository's {SUITE_FILE}"
+    )
+    group.add_argument("--preset", choices=["vllm"], help="a ready suite")
+    return group
+
+
+def _given_suite(args: argparse.Namespace) -> GivenSuite | None:
+    if args.suite:
+        return GivenSuite(Project.SuiteSource.FILE, str(args.suite), read_suite_text(args.suite))
+    if args.preset:
+        return GivenSuite(Project.SuiteSource.PRESET, args.preset, preset_text(args.preset))
+    return None
+
+
+def _add(args: argparse.Namespace) -> None:
+    if args.backfill < 0:
+        raise InputError("--backfill must be 0 or more")
+    _say("Reading the repository's history")
+    project = following.follow(
+        args.name,
+        args.repository,
+        suite=_given_suite(args),
+        branch=args.branch,
+        webhook_secret=args.webhook_secret,
+        public=args.public,
+        backfill=args.backfill,
+    )
+    commits, jobs = project.commits.on_branch().count(), project.jobs.count()
+    _say(f"Following {project.branch} of {project}. Commits: {commits:,}. Jobs queued: {jobs:,}.")
+    if not project.suite.benchmark:
+        _say(f"No benchmarks yet: commit a {SUITE_FILE} (`pacewatch init`), or upload results.")
+    _say(f"Webhook: {settings.PUBLIC_URL}/webhooks/github/{project} (or /gitlab/{project})")
+    if not args.webhook_secret:
+        _say(f"Webhook secret: {project.webhook_secret}")
+
+
+def _change(args: argparse.Namespace) -> None:
+    project = named_project(args.name)
+    if args.suite or args.preset or args.own_suite:
+        following.set_suite(project, _given_suite(args))
+    project.webhook_secret = args.webhook_secret or project.webhook_secret
+    project.public = project.public if args.public is None else args.public
+    project.save(update_fields=["webhook_secret", "public"])
+
+
+def _list(args: argparse.Namespace) -> None:
+    for project in Project.objects.order_by("name"):
+        access = "public" if project.public else "private"
+        print(project.name, access, project.shown_repository, project.branch, sep="\t")
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

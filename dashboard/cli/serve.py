@@ -1,0 +1,54 @@
+"""`pacewatch serve`: one part of the server, for a process manager to run."""
+
+import argparse
+
+from django.db import connections
+from gunicorn.app.base import BaseApplication
+
+from dashboard.cli.state import open_state
+from dashboard.tasks import app_with_tasks
+from dashboard.wsgi import application
+from runners.broker.app import run_worker
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "part",
+        choices=["web", "scheduler", "tasks"],
+        help="the pages and the API; Celery beat; or the Celery worker for the server's own tasks",
+    )
+    parser.add_argument("--bind", default="127.0.0.1:8000", help="web only (default: %(default)s)")
+    parser.add_argument("--processes", type=int, default=2, help="web only (default: 2)")
+
+
+def run(args: argparse.Namespace) -> int:
+    open_state()
+    connections.close_all()  # A forked process must not share them.
+    if args.part == "web":
+        _Web(args.bind, args.processes).run()
+    elif args.part == "scheduler":
+        app_with_tasks().start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler"])
+    else:
+        # Threads, so that one slow repository holds up nothing else.
+        run_worker(app_with_tasks(), "--pool=threads", "--concurrency=6", "--hostname=server@%h")
+    return 0
+
+
+class _Web(BaseApplication):  # type: ignore[misc]
+    def __init__(self, bind: str, processes: int) -> None:
+        self._options = {
+            "bind": bind,
+            "workers": processes,
+            "threads": 8,
+            "graceful_timeout": 5,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> object:
+        return application

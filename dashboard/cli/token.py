@@ -1,0 +1,52 @@
+"""`pacewatch token`"""
+
+import argparse
+
+from django.utils import timezone
+
+from dashboard.cli.project import named_project
+from dashboard.cli.state import open_state
+from dashboard.models import Scope, Token
+from runners.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    create = actions.add_parser("create", help="print a new token; it is never shown again")
+    create.add_argument("name", metavar="NAME")
+    create.add_argument(
+        "--scope",
+        required=True,
+        choices=Scope.values,
+        help="write can also read and ask for gates; worker can only do jobs",
+    )
+    create.add_argument("--project", metavar="P", help="limit it to one project")
+    create.set_defaults(action=_create)
+    actions.add_parser("list", help="list the tokens in force").set_defaults(action=_list)
+    revoke = actions.add_parser("revoke", help="revoke every token of a name")
+    revoke.add_argument("name", metavar="NAME")
+    revoke.set_defaults(action=_revoke)
+
+
+def run(args: argparse.Namespace) -> int:
+    open_state()
+    args.action(args)
+    return 0
+
+
+def _create(args: argparse.Namespace) -> None:
+    if not (args.name.isprintable() and 0 < len(args.name) <= 200):
+        raise InputError("a token's name is one line of up to 200 characters")
+    project = named_project(args.project) if args.project else None
+    print(Token.objects.issue(args.name, args.scope, project))
+
+
+def _list(args: argparse.Namespace) -> None:
+    for token in Token.objects.active().select_related("project").order_by("pk"):
+        where = token.project or "every project"
+        print(token.name, token.scope, where, token.created_at.date(), sep="\t")
+
+
+def _revoke(args: argparse.Namespace) -> None:
+    if not Token.objects.active().filter(name=args.name).update(revoked_at=timezone.now()):
+        raise InputError(f"no token named {args.name!r} is in force; see `pacewatch token list`")

@@ -1,0 +1,1 @@
+"""Asks for comparisons, and gives verdicts from what is stored."""

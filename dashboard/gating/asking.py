@@ -1,0 +1,31 @@
+"""Queues the comparisons that a gate needs."""
+
+from django.db import transaction
+
+from dashboard import wakeups
+from dashboard.gating.noise import noise_to_borrow
+from dashboard.gating.scope import Gate
+from dashboard.history.mirror import Mirror
+from dashboard.jobs import states
+from dashboard.models import Job, Priority
+from runners.engine.judging import gated_metric_count
+
+
+def ask(gate: Gate, *, profile: bool = False) -> list[Job]:
+    """Asking again starts nothing, unless a job ended with no result."""
+    if not (gate.base and gate.base.fetched and gate.head.fetched):
+        return []
+    for commit in (gate.base, gate.head):
+        if commit.position is None:
+            Mirror(gate.project).keep(commit.sha)
+    orders = gate.orders(profile=profile)
+    family = gated_metric_count([order.benchmark for order in orders])
+    jobs = []
+    with transaction.atomic():
+        gate.project.lock()
+        for order in orders:
+            noise = [known.model_dump() for known in noise_to_borrow(order)]
+            jobs.append(states.enqueue(order, Priority.GATE, family=family, noise=noise))
+            states.revive(jobs[-1])
+        wakeups.wake_workers()
+    return jobs

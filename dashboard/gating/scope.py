@@ -1,0 +1,47 @@
+"""Which commits, benchmarks and hardware a gate covers."""
+
+from dataclasses import dataclass
+
+from dashboard.history.revisions import default_base, find_commit
+from dashboard.jobs.planning import named_benchmark
+from dashboard.jobs.states import Order
+from dashboard.models import Commit, Project, Purpose, Worker
+from runners.protocol.verdicts import GateQuery
+from runners.suite.schema import Benchmark
+
+
+@dataclass(frozen=True)
+class Gate:
+    project: Project
+    head: Commit
+    base: Commit | None
+    benchmark: str | None = None
+    hardware: str | None = None
+
+    @classmethod
+    def of(cls, project: Project, query: GateQuery, *, fetch: bool = False) -> "Gate":
+        head = find_commit(project, query.head, fetch=fetch)
+        base = find_commit(project, query.base, fetch=fetch) if query.base else default_base(head)
+        if query.benchmark and not project.cases.filter(benchmark=query.benchmark).exists():
+            named_benchmark(project, query.benchmark)
+        return cls(project, head, base, query.benchmark, query.hardware)
+
+    @property
+    def benchmarks(self) -> list[Benchmark]:
+        return self.project.suite.for_gate(self.benchmark)
+
+    def orders(self, *, profile: bool = False) -> list[Order]:
+        live = Worker.objects.serving(self.project).live().hardware()
+        # A comparison that was asked for still counts when its worker has gone.
+        jobs = self.head.jobs.filter(base=self.base, purpose=Purpose.GATE)
+        asked = set(jobs.values_list("benchmark", "hardware"))
+        orders = []
+        for benchmark in self.benchmarks:
+            usual = {*live, *(hardware for name, hardware in asked if name == benchmark.name)}
+            named = [self.hardware] if self.hardware else sorted(usual)
+            orders += [
+                Order(Purpose.GATE, benchmark, hardware, self.head, self.base, profile=profile)
+                for hardware in benchmark.hardware or named
+                if self.hardware in (None, hardware)
+            ]
+        return orders

@@ -1,0 +1,113 @@
+"""Gives a gate's verdict from what is stored. It starts nothing."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from dashboard.gating.scope import Gate
+from dashboard.gating.unpaired import UnpairedCase, history_by_case
+from dashboard.ingest.catalogue import case_key
+from dashboard.jobs.states import Order
+from dashboard.models import Case, Job, JobState, Purpose, Result, Worker
+from runners.engine.judging import gated_metric_count
+from runners.protocol.fields import Params
+from runners.protocol.results import OWN_TOOL
+from runners.protocol.verdicts import CaseVerdict, Outcome, Verdict, overall
+
+History = Mapping[Case, list[Result]]
+
+
+def verdict_of(gate: Gate) -> Verdict:
+    orders = gate.orders()
+    base, head = history_by_case(gate.base), history_by_case(gate.head)
+    benchmarks = {benchmark.name: benchmark for benchmark in gate.project.suite.benchmark}
+    uploaded = [
+        UnpairedCase(case, base.get(case, []), results, benchmarks.get(case.benchmark))
+        for case, results in head.items()
+        if _is_upload(gate, case, results)
+    ]
+    family = gated_metric_count([order.benchmark for order in orders])
+    family += sum(len(each.gate_on) for each in uploaded)
+    cases = [verdict for order in orders for verdict in _from_suite(order, base, head, family)]
+    cases += [verdict for each in uploaded for verdict in each.verdicts(family)]
+    return Verdict(
+        verdict=overall(cases),
+        base=gate.base.sha if gate.base else None,
+        head=gate.head.sha,
+        cases=cases,
+        notes=list(_notes(gate, orders, base, head, empty=not cases)),
+    )
+
+
+def _is_upload(gate: Gate, case: Case, results: list[Result]) -> bool:
+    wanted = gate.benchmark in (None, case.benchmark) and gate.hardware in (None, case.hardware)
+    return wanted and results[-1].purpose == Purpose.UPLOAD
+
+
+def _from_suite(order: Order, base: History, head: History, family: int) -> list[CaseVerdict]:
+    keys = [order.key, replace(order, profile=True).key]
+    job = order.commit.jobs.filter(key__in=keys).order_by("pk").last()
+    if job and job.accepted_id:
+        return job.case_verdicts
+    if job:
+        outcome, why = _progress(job)
+        return [
+            v for params in order.benchmark.cases() for v in _blank(order, params, outcome, why)
+        ]
+    measured = {case.key: case for case in head}
+    verdicts = []
+    for params in order.benchmark.cases():
+        case = measured.get(case_key(order.benchmark.name, params, order.hardware, OWN_TOOL))
+        if case and (case in base or head[case][-1].status != "ok"):
+            unpaired = UnpairedCase(case, base.get(case, []), head[case], order.benchmark)
+            verdicts += unpaired.verdicts(family)
+        else:
+            verdicts += _blank(order, params, *_why_unmeasured(order))
+    return verdicts
+
+
+def _progress(job: Job) -> tuple[Outcome, str]:
+    if job.finished:
+        return "inconclusive", f"Job {job.pk} ended with no result: {job.message}"
+    if job.state == JobState.RUNNING:
+        return "pending", f"Job {job.pk} is running."
+    if not Worker.objects.serving(job.project).live().filter(hardware=job.hardware).exists():
+        return "pending", f"Job {job.pk} is queued, but no worker for {job.hardware} is live."
+    return "pending", f"Job {job.pk} is queued{f': {job.message}' if job.message else '.'}"
+
+
+def _why_unmeasured(order: Order) -> tuple[Outcome, str]:
+    if order.base is None:
+        return "inconclusive", "There is no base to compare with."
+    jobs = Job.objects.unfinished().history().filter(commit__in=[order.commit, order.base])
+    if job := jobs.filter(
+        benchmark=order.benchmark.name, hardware__in=[order.hardware, ""]
+    ).first():
+        return "pending", f"Job {job.pk} is {job.state}."
+    return "inconclusive", "Not measured at both commits. `pacewatch gate` asks for it."
+
+
+def _blank(order: Order, params: Params, outcome: Outcome, why: str) -> list[CaseVerdict]:
+    case = {"benchmark": order.benchmark.name, "params": params, "hardware": order.hardware}
+    return [
+        CaseVerdict.model_validate(case | {"metric": name, "verdict": outcome, "explanation": why})
+        for name in order.benchmark.gate_on
+    ]
+
+
+def _notes(
+    gate: Gate, orders: list[Order], base: History, head: History, *, empty: bool
+) -> Iterator[str]:
+    if not gate.head.fetched:
+        yield f"{gate.head} is not in the repository, so only uploads can be judged."
+    elif gate.base is None:
+        yield f"{gate.head} has no parent and no merge base. Name a base."
+    covered = {order.benchmark.name for order in orders}
+    for benchmark in gate.benchmarks:
+        if benchmark.name not in covered:
+            why = f"it is not for {gate.hardware}" if gate.hardware else "no worker is live"
+            yield f"{benchmark.name} is not covered: {why}."
+    for case, results in base.items():
+        if case not in head and _is_upload(gate, case, results):
+            yield f"{case} on {case.hardware} was uploaded for base, but not for head."
+    if empty:
+        yield "There is nothing to judge: no gated benchmark can run, and head has no uploads."

@@ -1,0 +1,1 @@
+"""Follows repositories. Git is the only source of commits and their order."""

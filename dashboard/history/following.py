@@ -1,0 +1,98 @@
+"""Starts and stops following a repository."""
+
+import re
+import secrets
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.db import transaction
+from django.utils import timezone
+
+from dashboard.history.commits import record_branch, record_tags
+from dashboard.history.mirror import Mirror
+from dashboard.history.sync import read_own_suite
+from dashboard.jobs import planning
+from dashboard.models import Project
+from runners.errors import InputError
+from runners.git import GitError
+from runners.suite.loading import parse_suite
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+@dataclass(frozen=True)
+class GivenSuite:
+    source: Project.SuiteSource
+    name: str
+    text: str
+
+
+def follow(
+    name: str,
+    repository: str,
+    *,
+    suite: GivenSuite | None = None,
+    branch: str = "",
+    webhook_secret: str = "",
+    public: bool = False,
+    backfill: int = 1,
+) -> Project:
+    """Reads the whole history, and queues the last `backfill` commits. A failure stores nothing."""
+    if not _NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a project: use up to 64 letters, digits and ._-")
+    if suite:
+        parse_suite(suite.text, suite.name)
+    project = Project(
+        name=name,
+        repository=_located(repository),
+        public=public,
+        webhook_secret=webhook_secret or secrets.token_hex(20),
+        suite_source=suite.source if suite else Project.SuiteSource.REPOSITORY,
+        synced_at=timezone.now(),
+    )
+    mirror = Mirror(project)
+    with mirror.lock():
+        if Project.objects.filter(name__iexact=name).exists():
+            raise InputError(f"there is a project named {name!r} already")
+        shutil.rmtree(mirror.path, ignore_errors=True)
+        try:
+            project.branch = branch or mirror.default_branch()
+            mirror.fetch()
+            tip = mirror.tip()
+        except GitError as error:
+            raise InputError(f"cannot read {project.shown_repository}: {error}") from None
+        project.suite_text = suite.text if suite else read_own_suite(mirror, tip)
+        with transaction.atomic():
+            project.save()
+            record_branch(mirror, tip)
+            record_tags(mirror)
+            planning.plan_backfill(mirror, backfill)
+    return project
+
+
+def set_suite(project: Project, suite: GivenSuite | None) -> None:
+    """Without a suite, the project goes back to the one in its repository."""
+    if suite:
+        parse_suite(suite.text, suite.name)
+    mirror = Mirror(project)
+    project.suite_source = suite.source if suite else Project.SuiteSource.REPOSITORY
+    project.suite_text = suite.text if suite else read_own_suite(mirror, mirror.tip())
+    project.suite_error = ""
+    project.save(update_fields=["suite_source", "suite_text", "suite_error"])
+
+
+def unfollow(project: Project) -> None:
+    """Deletes the project with all its results."""
+    mirror = Mirror(project)
+    with mirror.lock():
+        project.delete()
+        shutil.rmtree(mirror.path, ignore_errors=True)
+
+
+def _located(repository: str) -> str:
+    """A path is made absolute, since the server runs in another folder."""
+    if not repository or not repository.isprintable():
+        raise InputError(f"{repository!r} is not a repository's URL or path")
+    is_url = ":" in repository.partition("/")[0]
+    return repository if is_url else str(Path(repository).expanduser().resolve())

@@ -1,0 +1,49 @@
+"""Finds the commit that a user means."""
+
+from contextlib import suppress
+
+from dashboard.errors import NotFoundError
+from dashboard.history.commits import record_commits
+from dashboard.history.mirror import FULL_SHA, Mirror
+from dashboard.history.sync import sync
+from dashboard.models import Commit, Project
+from runners.git import GitError
+
+
+def find_commit(project: Project, revision: str, *, fetch: bool = False) -> Commit:
+    """Takes a SHA or the start of one, a branch or a tag. With `fetch`, asks the repository."""
+    sha = revision.lower() if FULL_SHA.fullmatch(revision.lower()) else None
+    named = project.commits.filter(sha=sha).first() if sha else None
+    if named and named.fetched:
+        return named
+    mirror = Mirror(project)
+    trouble = _fetch(mirror, sha) if fetch else ""
+    if found := mirror.resolve(revision):
+        if not project.commits.filter(sha=found, committed_at__isnull=False).exists():
+            record_commits(mirror, [found])
+        return project.commits.get(sha=found)
+    if named:
+        return named
+    hint = trouble or "Has it been pushed?"
+    raise NotFoundError(f"{project} has no commit, branch or tag {revision!r}. {hint}")
+
+
+def default_base(head: Commit) -> Commit | None:
+    """The merge base with the default branch, or the first parent of a commit on it."""
+    sha = head.first_parent
+    if head.position is None and head.fetched:
+        fork_point = Mirror(head.project).merge_base(head.sha)
+        sha = sha if fork_point == head.sha else fork_point or ""
+    return find_commit(head.project, sha) if sha else None
+
+
+def _fetch(mirror: Mirror, sha: str | None) -> str:
+    """Returns what went wrong, if anything did."""
+    try:
+        sync(mirror.project)
+    except GitError as error:
+        return f"The repository cannot be reached: {error}"
+    if sha and not mirror.resolve(sha):
+        with mirror.lock(), suppress(GitError):
+            mirror.fetch_commit(sha)
+    return ""

@@ -1,0 +1,1 @@
+"""The one way in for results, whether reported, uploaded or imported."""

@@ -1,0 +1,1 @@
+"""Plans jobs, leases them to workers, and takes their reports."""

@@ -1,0 +1,126 @@
+"""Decides which benchmarks run at which commits."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from dashboard import wakeups
+from dashboard.errors import NotFoundError
+from dashboard.history.mirror import Mirror
+from dashboard.jobs import states
+from dashboard.models import Commit, Job, JobState, Priority, Project, Purpose, Tag, Worker
+from runners.errors import InputError
+from runners.suite.schema import Benchmark
+
+# More new commits than this mean a rewritten history or a long outage. The newest are measured.
+_MOST_NEW_COMMITS = 200
+
+
+def plan_new_commits(mirror: Mirror, commits: Sequence[Commit]) -> None:
+    project = mirror.project
+    queued = project.jobs.filter(state=JobState.QUEUED)
+    planned = queued.filter(purpose__in=[Purpose.SCHEDULED, Purpose.BACKFILL])
+    dropped = planned.filter(commit__position=None, commit__tags=None)
+    states.cancel(dropped, "a force-push dropped the commit")
+    for benchmark in project.suite.benchmark if commits else []:
+        earlier = project.jobs.history().filter(benchmark=benchmark.name)
+        last = earlier.aggregate(last=Max("commit__position"))["last"]
+        due = list(_due(mirror, benchmark, commits[-_MOST_NEW_COMMITS:], last))
+        if due and benchmark.when == "commit":
+            planned.filter(benchmark=benchmark.name).update(priority=Priority.BACKFILL)
+        _queue_newest_first(benchmark, due, Purpose.SCHEDULED)
+
+
+def plan_backfill(mirror: Mirror, count: int) -> None:
+    """Queues the last `count` commits. With `every`, both ends are among those measured."""
+    commits = list(mirror.project.commits.on_branch().reverse()[:count])[::-1]
+    for benchmark in mirror.project.suite.benchmark:
+        if benchmark.when == "commit":
+            due = list(_due(mirror, benchmark, commits, None))
+            ends = [] if benchmark.paths else commits[-1:]
+            _queue_newest_first(benchmark, list(dict.fromkeys([*due, *ends])), Purpose.BACKFILL)
+
+
+def plan_releases(project: Project, tags: Sequence[Tag]) -> None:
+    for benchmark in project.suite.benchmark:
+        if benchmark.when == "release":
+            _queue_newest_first(benchmark, [tag.commit for tag in tags], Purpose.SCHEDULED)
+
+
+def plan_nightly() -> None:
+    """Once a day, queues the nightly benchmarks at the newest commit, if it lacks them."""
+    now = timezone.now()
+    offset = timedelta(hours=settings.NIGHTLY_HOUR % 24)
+    last_night = (now - offset).replace(hour=0, minute=0, second=0, microsecond=0) + offset
+    for project in Project.objects.filter(nightly_at__lt=last_night):
+        with transaction.atomic():
+            project.lock()
+            newest = list(project.commits.on_branch().reverse()[:1])
+            for benchmark in project.suite.benchmark:
+                if benchmark.when == "nightly":
+                    _queue_newest_first(benchmark, newest, Purpose.SCHEDULED)
+            Project.objects.filter(pk=project.pk).update(nightly_at=now)
+
+
+def request_measurement(
+    commit: Commit, name: str | None, hardware: str | None, *, again: bool = False
+) -> list[Job]:
+    """Queues one benchmark, or all, whatever their schedule. `again` adds to what is measured."""
+    project = commit.project
+    if not commit.fetched:
+        raise InputError(f"{commit} is not in the repository, so it cannot be measured")
+    benchmarks = [named_benchmark(project, name)] if name else project.suite.benchmark
+    repeat = uuid.uuid4().hex if again else ""
+    jobs = [
+        states.enqueue(
+            states.Order(Purpose.REQUESTED, benchmark, each, commit, repeat=repeat), Priority.NEWEST
+        )
+        for benchmark in benchmarks
+        for each in ([hardware] if hardware else _hardware(project, benchmark))
+    ]
+    for job in jobs:
+        states.revive(job)
+    wakeups.wake_workers()
+    return jobs
+
+
+def named_benchmark(project: Project, name: str) -> Benchmark:
+    for benchmark in project.suite.benchmark:
+        if benchmark.name == name:
+            return benchmark
+    names = ", ".join(benchmark.name for benchmark in project.suite.benchmark) or "none"
+    raise NotFoundError(f"The suite of {project} has no benchmark {name!r}. It has: {names}.")
+
+
+def _due(
+    mirror: Mirror, benchmark: Benchmark, commits: Sequence[Commit], last: int | None
+) -> Iterator[Commit]:
+    if benchmark.when != "commit" and not (benchmark.when == "nightly" and benchmark.paths):
+        return
+    for commit in commits:
+        position = commit.position or 0
+        if last is not None and 0 < position - last < benchmark.every:
+            continue
+        if benchmark.paths and not mirror.touches(commit.sha, commit.first_parent, benchmark.paths):
+            continue
+        last = position
+        yield commit
+
+
+def _queue_newest_first(benchmark: Benchmark, commits: Sequence[Commit], purpose: Purpose) -> None:
+    if not commits:
+        return
+    for hardware in _hardware(commits[0].project, benchmark):
+        for commit in commits:
+            priority = Priority.NEWEST if commit is commits[-1] else Priority.BACKFILL
+            states.enqueue(states.Order(purpose, benchmark, hardware, commit), priority)
+    wakeups.wake_workers()
+
+
+def _hardware(project: Project, benchmark: Benchmark) -> list[str]:
+    return benchmark.hardware or Worker.objects.serving(project).known().hardware() or [""]

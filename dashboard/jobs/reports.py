@@ -1,0 +1,72 @@
+"""Takes a worker's report. However often it arrives, its results are stored once."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from dashboard.ingest.storing import Batch, store
+from dashboard.jobs import leasing, states
+from dashboard.jobs.assignments import work_of
+from dashboard.models import Attempt, Commit, Job, Purpose
+from dashboard.models.packing import pack
+from runners.engine.judging import Judge
+from runners.errors import InputError
+from runners.protocol.jobs import Report, Side
+from runners.protocol.verdicts import CaseVerdict
+
+
+def take_report(attempt: Attempt, report: Report) -> None:
+    if attempt.outcome == Attempt.Outcome.MEASURED:
+        return
+    if report.outcome == "measured":
+        _take_results(attempt, report)
+    else:
+        leasing.end_without_result(attempt, Attempt.Outcome(report.outcome), report.message)
+    if report.log:
+        Attempt.objects.filter(pk=attempt.pk).update(packed_log=pack(report.log))
+
+
+def _take_results(attempt: Attempt, report: Report) -> None:
+    job = attempt.job
+    if not report.head.results:
+        raise InputError("A report whose outcome is 'measured' needs results for the head.")
+    failure = next(
+        (each.message or "failed" for each in report.head.results if each.status == "failed"), ""
+    )
+    verdicts = _verdicts(job, report)
+    with transaction.atomic():
+        job.project.lock()
+        if states.accept(job, attempt, failure, verdicts):
+            sides = [(job.base, report.base), (job.commit, report.head)]
+            batches = [_batch(attempt, commit, side) for commit, side in sides if commit]
+            store(job.project, batches)
+        Attempt.objects.filter(pk=attempt.pk).update(
+            outcome=Attempt.Outcome.MEASURED, message="", ended_at=timezone.now()
+        )
+
+
+def _verdicts(job: Job, report: Report) -> list[CaseVerdict]:
+    if job.base is None:
+        return []
+    work = work_of(job)
+    judge = Judge(job.suite.benchmark[0], job.hardware, work.family, work.noise)
+    return judge.verdicts(report.base.results, report.head.results)
+
+
+def _batch(attempt: Attempt, commit: Commit, side: Side) -> Batch:
+    job = attempt.job
+    # Unmerged code could have tampered with the installation of the base beside it.
+    if side.packages and (commit == job.commit or job.commit.position is not None):
+        commit.installations.get_or_create(
+            hardware=job.hardware,
+            install_digest=job.suite.install_digest(),
+            defaults={"packages": side.packages},
+        )
+    return Batch(
+        commit=commit,
+        hardware=job.hardware,
+        host=attempt.worker.host,
+        purpose=Purpose(job.purpose),
+        results=side.results,
+        environment=attempt.environment,
+        job=job,
+    )

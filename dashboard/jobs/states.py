@@ -1,0 +1,125 @@
+"""The one place where a job's state changes. docs/architecture.md draws the states.
+
+Each change is a conditional UPDATE, so of two processes that race for a job only one wins.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from dashboard.models import Attempt, Commit, Job, JobState, Priority, Purpose
+from runners.protocol.fields import Params, digest
+from runners.protocol.verdicts import CaseVerdict
+from runners.suite.schema import Benchmark
+
+_ACTIVE = (JobState.QUEUED, JobState.RUNNING)
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a job is asked to do."""
+
+    purpose: Purpose
+    benchmark: Benchmark
+    hardware: str
+    commit: Commit
+    base: Commit | None = None
+    cases: list[Params] | None = None
+    profile: bool = False
+    # Tells a deliberate repeat from the job that it repeats.
+    repeat: str = ""
+
+    @property
+    def key(self) -> str:
+        suite = self.commit.project.suite
+        # A verdict also depends on the threshold, which a point of history does not.
+        how = suite.only(self.benchmark) if self.base else suite.settings_digest(self.benchmark)
+        return digest(
+            [
+                [self.purpose, self.base.sha] if self.base else "history",
+                *(self.commit.sha, self.benchmark.name, self.hardware, how),
+                *(self.cases or self.benchmark.cases(), self.profile, self.repeat),
+            ]
+        )
+
+
+def enqueue(order: Order, priority: Priority, **work: object) -> Job:
+    """Returns the job for the order: the one that exists, or else a new one."""
+    project = order.commit.project
+    work |= {
+        "suite": project.suite.only(order.benchmark),
+        "cases": order.cases,
+        "profile": order.profile,
+    }
+    fields = {
+        "purpose": order.purpose,
+        "priority": priority,
+        "commit": order.commit,
+        "base": order.base,
+        "benchmark": order.benchmark.name,
+        "hardware": order.hardware,
+        "work": work,
+    }
+    return project.jobs.get_or_create(key=order.key, defaults=fields)[0]
+
+
+def start(job: Job, hardware: str) -> bool:
+    return _change(job, [JobState.QUEUED], state=JobState.RUNNING, hardware=hardware, message="")
+
+
+def put_back(job: Job, message: str, delay: timedelta) -> bool:
+    again = timezone.now() + delay
+    return _change(
+        job, [JobState.RUNNING], state=JobState.QUEUED, message=message, not_before=again
+    )
+
+
+def give_up(job: Job, message: str) -> bool:
+    """Ends a job without a result, which says nothing about its commit."""
+    now = timezone.now()
+    return _change(job, _ACTIVE, state=JobState.FAILED, message=message, finished_at=now)
+
+
+def accept(job: Job, attempt: Attempt, failure: str, verdicts: Sequence[CaseVerdict]) -> bool:
+    """Takes an attempt's results, even late ones, unless the job has some or was cancelled."""
+    return _change(
+        job,
+        [*_ACTIVE, JobState.FAILED],
+        state=JobState.FAILED if failure else JobState.DONE,
+        accepted=attempt,
+        message=failure,
+        verdicts=[verdict.model_dump(mode="json") for verdict in verdicts],
+        finished_at=timezone.now(),
+    )
+
+
+def cancel(jobs: QuerySet[Job], message: str) -> int:
+    """A worker that holds one of them hears of it with its next heartbeat."""
+    return jobs.filter(state__in=_ACTIVE).update(
+        state=JobState.CANCELLED, message=message, finished_at=timezone.now()
+    )
+
+
+def revive(job: Job) -> bool:
+    """Queues a job again that ended without a result."""
+    now = timezone.now()
+    return _change(
+        job,
+        [JobState.FAILED, JobState.CANCELLED],
+        state=JobState.QUEUED,
+        message="",
+        queued_at=now,
+        not_before=now,
+        finished_at=None,
+    )
+
+
+def _change(job: Job, states: Sequence[JobState], **values: object) -> bool:
+    changed = Job.objects.filter(pk=job.pk, state__in=states, accepted=None).update(**values)
+    if changed:
+        for name, value in values.items():
+            setattr(job, name, value)
+    return bool(changed)

@@ -1,0 +1,42 @@
+"""Rules for every request and response."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+BODY_LIMIT = 25 * 2**20
+# Routes whose bodies hold profiles or whole result files.
+_LARGE_ROUTES = ("/report", "/imports", "/imports/")
+# Plotly sets inline styles, and draws downloads through blob: images.
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def limit_body(handle: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        large = request.path.endswith(_LARGE_ROUTES)
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE if large else BODY_LIMIT
+        length = str(request.META.get("CONTENT_LENGTH") or "")
+        if length.isdecimal() and int(length) > limit:
+            detail = f"The body is larger than {limit // 2**20} MiB. Send it in parts."
+            return JsonResponse({"detail": detail}, status=413)
+        if not length and "Transfer-Encoding" in request.headers:
+            # Django would read a chunked body as empty.
+            return JsonResponse({"detail": "Send a Content-Length header."}, status=411)
+        return handle(request)
+
+    return middleware
+
+
+def content_security_policy(handle: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = handle(request)
+        response.headers.setdefault("Content-Security-Policy", _POLICY)
+        return response
+
+    return middleware

@@ -1,0 +1,199 @@
+"""Jobs, the workers that take them, and their leases. `dashboard.jobs.states` changes them."""
+
+from datetime import timedelta
+from typing import Self
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from dashboard.models.access import Token
+from dashboard.models.packing import unpack
+from dashboard.models.projects import Commit, Project
+from runners.protocol.verdicts import CaseVerdict
+from runners.suite.schema import Suite
+
+LIVE_FOR = timedelta(seconds=90)
+# A host that is down for maintenance should find its commits waiting when it returns.
+KNOWN_FOR = timedelta(days=7)
+
+
+class Purpose(models.TextChoices):
+    SCHEDULED = "scheduled"
+    BACKFILL = "backfill"
+    REQUESTED = "requested"
+    UPLOAD = "upload"
+    GATE = "gate"
+    CONFIRM = "confirm"
+    BISECT = "bisect"
+
+
+HISTORY_PURPOSES = (Purpose.SCHEDULED, Purpose.BACKFILL, Purpose.REQUESTED, Purpose.UPLOAD)
+
+
+class Priority(models.IntegerChoices):
+    """The lowest goes first."""
+
+    GATE = 0
+    INVESTIGATION = 1
+    NEWEST = 2
+    BACKFILL = 3
+
+
+class JobState(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def serving(self, project: Project) -> Self:
+        anywhere = models.Q(token__project=None) | models.Q(token__project=project)
+        return self.filter(anywhere, token__revoked_at=None)
+
+    def live(self) -> Self:
+        return self.filter(seen_at__gte=timezone.now() - LIVE_FOR)
+
+    def known(self) -> Self:
+        return self.filter(seen_at__gte=timezone.now() - KNOWN_FOR)
+
+    def hardware(self) -> list[str]:
+        return sorted(set(self.values_list("hardware", flat=True)))
+
+
+class Worker(models.Model):
+    key = models.CharField(max_length=200, unique=True)
+    token = models.ForeignKey(Token, models.CASCADE, related_name="workers")
+    hardware = models.CharField(max_length=200)
+    host = models.CharField(max_length=200)
+    version = models.CharField(max_length=200)
+    environment = models.ForeignKey("Environment", models.PROTECT, related_name="+")
+    seen_at = models.DateTimeField()
+
+    objects = WorkerQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.hardware} on {self.host}"
+
+    @property
+    def live(self) -> bool:
+        return timezone.now() - self.seen_at <= LIVE_FOR
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def unfinished(self) -> Self:
+        return self.filter(state__in=[JobState.QUEUED, JobState.RUNNING])
+
+    def ready(self) -> Self:
+        return self.filter(state=JobState.QUEUED, not_before__lte=timezone.now())
+
+    def history(self) -> Self:
+        return self.filter(purpose__in=HISTORY_PURPOSES)
+
+
+class Job(models.Model):
+    """One benchmark on one host: measured at `commit`, or compared in pairs with `base`."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    # A digest of what is asked for, so that asking again starts nothing twice.
+    key = models.CharField(max_length=16)
+    purpose = models.CharField(max_length=16, choices=Purpose)
+    commit = models.ForeignKey(Commit, models.CASCADE, related_name="jobs")
+    base = models.ForeignKey(Commit, models.CASCADE, null=True, related_name="+")
+    benchmark = models.CharField(max_length=200)
+    # Empty when no worker was known at planning: the first to ask takes it, and names it.
+    hardware = models.CharField(max_length=200, blank=True)
+    # The parts of `runners.protocol.jobs.Work` that are fixed when the job is queued.
+    work = models.JSONField()
+
+    state = models.CharField(max_length=16, choices=JobState, default=JobState.QUEUED)
+    priority = models.IntegerField(choices=Priority)
+    # Why it failed, waits or was cancelled.
+    message = models.TextField(blank=True)
+    # The one attempt whose results were stored.
+    accepted = models.OneToOneField("Attempt", models.SET_NULL, null=True, related_name="+")
+    # A comparison's case verdicts, as they were when it ended.
+    verdicts = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+    queued_at = models.DateTimeField(default=timezone.now)
+    not_before = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_job")]
+        indexes = [models.Index(fields=["state", "hardware"])]
+
+    def __str__(self) -> str:
+        against = f" against {self.base}" if self.base else ""
+        return f"{self.benchmark} at {self.commit}{against}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.project.name, self.pk])
+
+    @property
+    def suite(self) -> Suite:
+        return Suite.model_validate(self.work["suite"])
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in (JobState.QUEUED, JobState.RUNNING)
+
+    @property
+    def case_verdicts(self) -> list[CaseVerdict]:
+        return [CaseVerdict.model_validate(verdict) for verdict in self.verdicts]
+
+
+class Attempt(models.Model):
+    """One lease of a job by one worker."""
+
+    class Outcome(models.TextChoices):
+        RUNNING = "running"
+        MEASURED = "measured"
+        WAITING = "waiting"
+        INTERRUPTED = "interrupted"
+        FAULT = "fault"
+
+    id = models.UUIDField(primary_key=True)  # The worker's claim id.
+    job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="attempts")
+    token = models.ForeignKey(Token, models.CASCADE, related_name="+")
+    environment = models.ForeignKey("Environment", models.PROTECT, related_name="+")
+    outcome = models.CharField(max_length=16, choices=Outcome, default=Outcome.RUNNING)
+    message = models.TextField(blank=True)
+    packed_log = models.BinaryField(default=b"")
+    started_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["outcome", "expires_at"])]
+
+    def __str__(self) -> str:
+        return f"attempt {self.pk}"
+
+    @property
+    def log(self) -> str:
+        return unpack(self.packed_log)
+
+
+class Installation(models.Model):
+    """The package versions that a commit's first install resolved. Later installs replay them."""
+
+    commit = models.ForeignKey(Commit, models.CASCADE, related_name="installations")
+    hardware = models.CharField(max_length=200)
+    install_digest = models.CharField(max_length=16)
+    packages = models.JSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["commit", "hardware", "install_digest"], name="one_installation"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.commit} on {self.hardware}"

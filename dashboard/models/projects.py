@@ -1,0 +1,113 @@
+"""Projects, and what git says about them."""
+
+from functools import lru_cache
+from typing import Self
+
+from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from runners.redaction import redact
+from runners.suite.loading import parse_suite
+from runners.suite.schema import Suite
+
+_parse_suite = lru_cache(maxsize=64)(parse_suite)
+
+
+class ProjectQuerySet(models.QuerySet["Project"]):
+    def visible_to(self, user: AbstractBaseUser | AnonymousUser) -> Self:
+        return self.all() if user.is_authenticated else self.filter(public=True)
+
+
+class Project(models.Model):
+    class SuiteSource(models.TextChoices):
+        REPOSITORY = "repository"
+        FILE = "file"
+        PRESET = "preset"
+
+    # What `sync_error` holds while an update is under way, and so after a crash in one.
+    SYNCING = "an update has not finished"
+
+    name = models.CharField(max_length=64, unique=True)
+    # May hold credentials. Show `shown_repository` instead.
+    repository = models.TextField()
+    branch = models.TextField()
+    public = models.BooleanField(default=False)
+    webhook_secret = models.TextField()
+
+    suite_source = models.CharField(max_length=16, choices=SuiteSource)
+    # The last valid suite. It stays in force while the repository's own has an error.
+    suite_text = models.TextField(blank=True)
+    suite_error = models.TextField(blank=True)
+
+    sync_wanted = models.BooleanField(default=False)
+    synced_at = models.DateTimeField(null=True)
+    sync_error = models.TextField(blank=True)
+    nightly_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = ProjectQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("project", args=[self.name])
+
+    @property
+    def suite(self) -> Suite:
+        return _parse_suite(self.suite_text)
+
+    @property
+    def shown_repository(self) -> str:
+        return redact(self.repository)
+
+    def lock(self) -> None:
+        """Makes other writers of this project wait until the transaction ends.
+
+        Take it before any other row lock, so that two transactions cannot deadlock.
+        """
+        list(Project.objects.select_for_update(no_key=True).filter(pk=self.pk).values("pk"))
+
+
+class CommitQuerySet(models.QuerySet["Commit"]):
+    def on_branch(self) -> Self:
+        return self.filter(position__isnull=False).order_by("position")
+
+
+class Commit(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="commits")
+    sha = models.CharField(max_length=40)
+    # The distance from the root along the default branch's first parents. Null off that line.
+    position = models.IntegerField(null=True)
+    first_parent = models.CharField(max_length=40, blank=True)
+    subject = models.TextField(blank=True)
+    author = models.TextField(blank=True)
+    # Null while only an upload has named the commit, and git has not shown it.
+    committed_at = models.DateTimeField(null=True)
+
+    objects = CommitQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "sha"], name="one_commit")]
+        indexes = [models.Index(fields=["project", "position"])]
+
+    def __str__(self) -> str:
+        return self.sha[:10]
+
+    @property
+    def fetched(self) -> bool:
+        return self.committed_at is not None
+
+
+class Tag(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tags")
+    name = models.TextField()
+    commit = models.ForeignKey(Commit, models.CASCADE, related_name="tags")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_tag")]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,79 @@
+"""The history lines. Points are derived from results, and only `dashboard.ingest` writes them."""
+
+from typing import Self
+
+from django.db import models
+
+from dashboard.models.projects import Commit, Project
+from runners.protocol.fields import case_label
+
+
+class Case(models.Model):
+    """A benchmark with one choice of its parameters, on one hardware, by one tool."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="cases")
+    # A digest of the next four fields, since JSON cannot be part of a portable unique key.
+    key = models.CharField(max_length=16)
+    benchmark = models.CharField(max_length=200)
+    params = models.JSONField(default=dict)
+    hardware = models.CharField(max_length=200)
+    tool = models.CharField(max_length=200)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_case")]
+
+    def __str__(self) -> str:
+        return case_label(self.benchmark, self.params)
+
+
+class SeriesQuerySet(models.QuerySet["Series"]):
+    def of(self, project: Project) -> Self:
+        return self.filter(case__project=project).select_related("case")
+
+
+class Series(models.Model):
+    case = models.ForeignKey(Case, models.CASCADE, related_name="series")
+    metric = models.CharField(max_length=200)
+    unit = models.CharField(max_length=200, blank=True)
+    better = models.CharField(max_length=8)
+
+    objects = SeriesQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["case", "metric"], name="one_series")]
+
+    def __str__(self) -> str:
+        return f"{self.case}: {self.metric}"
+
+
+class PointQuerySet(models.QuerySet["Point"]):
+    def on_branch(self) -> Self:
+        return self.filter(position__isnull=False).order_by("position")
+
+
+class Point(models.Model):
+    """The valid history samples of one series at one commit."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="points", db_index=False)
+    commit = models.ForeignKey(Commit, models.CASCADE, related_name="points")
+    # A copy of the commit's, so that one index serves a whole line.
+    position = models.IntegerField(null=True)
+    value = models.FloatField()  # The median.
+    low = models.FloatField()  # The lowest sample.
+    high = models.FloatField()
+    count = models.IntegerField()
+    # Of the newest result. Where one of these differs between neighbours, no commit is to blame.
+    settings = models.CharField(max_length=200, blank=True)
+    host = models.CharField(max_length=200, blank=True)
+    environment = models.ForeignKey(
+        "Environment", models.PROTECT, null=True, related_name="+", db_index=False
+    )
+
+    objects = PointQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["series", "commit"], name="one_point")]
+        indexes = [models.Index(fields=["series", "position"])]
+
+    def __str__(self) -> str:
+        return f"{self.value} at position {self.position}"

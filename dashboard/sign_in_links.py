@@ -1,0 +1,25 @@
+"""One-time links, so that a new server needs no default password."""
+
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
+from django.urls import reverse
+
+
+class _Tokens(PasswordResetTokenGenerator):
+    key_salt = "pacewatch.sign-in"
+
+    def _make_hash_value(self, user: User, timestamp: int) -> str:
+        # Signing in changes `last_login`, which spends the link. Django's own drops the
+        # microseconds, which would let a link made within a second of a sign-in work twice.
+        return f"{user.pk}{user.password}{user.last_login}{timestamp}"
+
+
+def sign_in_path(username: str) -> str:
+    """Creates the user as an admin if there is none of that name."""
+    user = User.objects.filter(username=username).first() or User.objects.create_superuser(username)
+    return reverse("sign-in-link", args=[user.pk, _Tokens().make_token(user)])
+
+
+def user_of_link(user_id: int, token: str) -> User | None:
+    user = User.objects.filter(pk=user_id, is_active=True).first()
+    return user if user and _Tokens().check_token(user, token) else None
