@@ -1,0 +1,102 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from runners.cli.main import main
+
+HYPERFINE_KEYS = {"command", "mean", "stddev", "median", "user", "system", "min", "max", "times"}
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def exported(tmp_path):
+    return json.loads((tmp_path / "out.json").read_text())["results"]
+
+
+def test_commands_are_compared_and_every_run_is_exported(tmp_path, capsys):
+    options = ["--runs", "3", "--export-json", "out.json", "--export-markdown", "out.md"]
+    assert main(["time", "sleep 0.3", "echo '[bold]|`'", *options]) == 0
+    slow, _ = exported(tmp_path)
+    assert set(slow) == HYPERFINE_KEYS | {"memory_usage_byte", "exit_codes"}
+    assert len(slow["times"]) == len(slow["memory_usage_byte"]) == 3
+    assert 0.3 <= slow["min"] <= slow["mean"] <= slow["max"]
+    printed = capsys.readouterr().out
+    for words in ("mean ± σ", "User:", "Range", "Peak memory", "'[bold]|`' ran", "than sleep 0.3"):
+        assert words in printed
+    assert "| `` echo '[bold]\\|`' `` |" in (tmp_path / "out.md").read_text()
+
+
+def test_prepare_precedes_each_run_and_warm_ups_are_not_kept(tmp_path):
+    options = ["-w", "2", "-r", "1", "--prepare", "printf p >> order", "--export-json", "out.json"]
+    assert main(["time", "sh -c 'printf c >> order'", *options]) == 0
+    assert (tmp_path / "order").read_text() == "pcpcpc"
+    assert exported(tmp_path)[0]["stddev"] is None
+
+
+@pytest.mark.parametrize("shell", [["--shell"], ["--shell", "sh"], ["--shell=/bin/sh -e"]])
+def test_a_shell_is_used_on_request(tmp_path, shell):
+    assert main(["time", "-r", "2", *shell, "echo a | cat >> seen"]) == 0
+    assert (tmp_path / "seen").read_text() == "a\na\n"
+
+
+def test_without_runs_it_decides_when_to_stop(tmp_path):
+    assert main(["time", "true", "--export-json", "out.json"]) == 0
+    assert 10 <= len(exported(tmp_path)[0]["times"]) <= 500
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (["no-such-tool"], "was not found"),
+        (["sh -c 'echo why; exit 2'", "--output", "pipe"], "exited with code 2: why"),
+        (["sleep 100", "--timeout", "1"], "timed out"),
+        (["true", "-p", "true", "-p", "exit 5"], "exited with code 5"),
+    ],
+)
+def test_a_broken_command_exits_3_and_the_others_are_kept(tmp_path, capsys, words, reason):
+    assert main(["time", "-r", "2", "--export-json", "out.json", "echo fine", *words]) == 3
+    assert reason in capsys.readouterr().err
+    assert [result["command"] for result in exported(tmp_path)] == ["echo fine"]
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ([], "name a command"),
+        ([" "], "empty"),
+        (["echo 'open"], "no closing quotation"),
+        (["touch ran | cat"], "pass --shell"),
+        (["touch ran", "-p", "a", "-p", "b"], "--prepare once"),
+        (["touch ran", "--export-json", "absent/out.json"], "cannot write"),
+    ],
+)
+def test_wrong_usage_is_refused_before_anything_runs(tmp_path, capsys, words, reason):
+    assert main(["time", *words]) == 2
+    assert reason in capsys.readouterr().err
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_host_that_keeps_no_bytecode_is_pointed_out_unless_it_is_overruled(monkeypatch, capsys):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    command = f"{sys.executable} -S -c 'import sys; sys.exit(sys.dont_write_bytecode)'"
+    assert main(["time", "-r", "1", "--cache", "warm", command]) == 0
+    assert "PYTHONDONTWRITEBYTECODE" not in capsys.readouterr().err
+    assert main(["time", "-r", "1", f"{sys.executable} -S -c pass"]) == 0
+    assert "PYTHONDONTWRITEBYTECODE is set" in capsys.readouterr().err
+
+
+def test_a_terminal_gets_a_progress_bar_on_standard_error():
+    ours, theirs = pty.openpty()
+    argv = [sys.executable, "-m", "runners", "time", "-r", "3", "true"]
+    done = subprocess.run(argv, stdout=subprocess.PIPE, stderr=theirs, env={"TERM": "xterm"})
+    assert b"Timing" in os.read(ours, 65536)
+    assert b"Timing" not in done.stdout
+    os.close(ours)
+    os.close(theirs)

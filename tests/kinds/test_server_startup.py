@@ -1,0 +1,175 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runners.errors import InputError
+from runners.kinds.server_startup import ServerStartupSampler
+from runners.measure.output import plain_text
+from runners.measure.phases import split
+from runners.measure.profiles.calls import CallProfile
+from runners.protocol.results import CaseResult, Metric
+from runners.suite.phases import VLLM_PHASES
+from runners.suite.schema import Suite
+from tests.support.startup import measure, project, table
+
+TESTS = Path(__file__).parents[1]
+FAKE = f"python {TESTS / 'support' / 'fake_vllm.py'} --port {{port}}"
+# Like vLLM, it has an engine that is spawned, never returns, and is ended by a signal.
+TWO_PROCESSES = """
+import http.server, multiprocessing, os, signal, sys, time
+
+def size(): pass
+
+def engine(ready):
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    size(), size(), time.sleep(0.3), ready.set(), time.sleep(600)
+
+if __name__ == "__main__":
+    cache = os.environ["VLLM_CACHE_ROOT"]
+    print(os.path.exists(cache), file=open("caches", "a"))
+    os.makedirs(cache, exist_ok=True)
+    size()
+    spawn = multiprocessing.get_context("spawn")
+    ready = spawn.Event()
+    print("engine starting")
+    spawn.Process(target=engine, args=[ready]).start(), ready.wait()
+    print("engine up")
+    address = ("127.0.0.1", int(sys.argv[1]))
+    http.server.HTTPServer(address, http.server.SimpleHTTPRequestHandler).serve_forever()
+"""
+
+
+def startup(server=FAKE, **keys):
+    return table("server-startup", server=server, **keys)
+
+
+def test_a_start_is_timed_to_ready_and_on_to_the_first_token_of_an_image(tmp_path):
+    benchmark = startup(f"{FAKE} --startup-delay 0.3 --image-delay 0.2", modality="image")
+    result = measure(benchmark, project(tmp_path))
+    values = {name: metric.median for name, metric in result.metrics.items()}
+    assert values["time_to_ready"] >= 0.3
+    assert values["time_to_first_token"] >= values["time_to_ready"] + 0.2
+    phases = {name: value for name, value in values.items() if name.startswith("phase_")}
+    assert sum(phases.values()) == pytest.approx(values["time_to_ready"])
+    assert "phase_imports" in phases
+    assert "phase_graph_capture" not in phases
+    assert values["peak_memory"] > 1e6
+    assert [check.outcome for check in result.checks] == ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "reason"),
+    [
+        ("--crash-at-start", "failed", "CUDA out of memory"),
+        ("--refuse image", "failed", "its first request failed"),
+        ("--drop-media", "invalid", "the media was dropped"),
+    ],
+)
+def test_a_server_that_does_not_do_the_work_gets_no_good_result(tmp_path, fault, status, reason):
+    result = measure(startup(f"{FAKE} {fault}", modality="image"), project(tmp_path))
+    assert result.status == status
+    assert reason in result.message
+
+
+def test_a_cold_start_with_its_own_phases_is_profiled_in_every_process(tmp_path):
+    more = "phases.engine = { start = 'engine starting', end = 'engine up' }"
+    keys = {"modality": "none", "ready_path": "/", "cache": "cold"}
+    benchmark = startup("python server.py {port}", more=more, **keys)
+    site = project(tmp_path, {"server.py": TWO_PROCESSES})
+    result = measure(benchmark, site, profile=True)
+    assert set((site.checkout / "caches").read_text().split()) == {"False"}
+    assert result.artifacts["phases"] == {"order": ["engine", "unexplained"]}
+    functions = CallProfile.of(result).entries()
+    assert functions["server.py", "size"].function.calls == 3
+    assert functions["server.py", "engine"].function.total_time >= 300_000
+    assert "imports" in result.artifacts
+
+
+def test_a_recorded_cold_start_is_mostly_compilation():
+    log = plain_text((TESTS / "fixtures" / "startup" / "compiled-cold.log").read_bytes())
+    stamped = re.findall(r"(?m) 05:(\d\d):(\d\d) (.*)", log)
+    lines = [((int(minute) - 40) * 60 + int(second) - 4, text) for minute, second, text in stamped]
+    assert list(split(lines, VLLM_PHASES, 75).items()) == [
+        ("imports", 19),
+        ("engine_start", 20),
+        ("weight_loading", 1),
+        ("compilation", 33),
+        ("api_ready", 2),
+        ("unexplained", 0),
+    ]
+
+
+# Written from the logging calls in the source of vLLM 0.13.0.
+ON_A_GPU = [
+    (10, "vLLM API server version 0.13.0"),
+    (20, "Starting to load model Qwen/Qwen2.5-VL-7B-Instruct..."),
+    (28, "Loading weights took 7.10 seconds"),
+    (29, "Model loading took 15.6269 GiB memory and 9.000000 seconds"),
+    (30, "Encoder cache will be initialized with a budget of 16384 tokens, and profiled with 1"),
+    (55, "torch.compile takes 20.00 s in total"),
+    (57, "Available KV cache memory: 50.12 GiB"),
+    (58, "Capturing CUDA graphs (mixed prefill-decode, PIECEWISE):   0%|"),
+    (61, "Capturing CUDA graphs (decode, FULL):   0%|"),
+    (64, "Graph capturing finished in 6 secs, took 0.61 GiB"),
+    (65, "init engine (profile, create kv cache, warmup model) took 36.00 seconds"),
+]
+
+
+def test_compilation_inside_the_profiling_run_is_not_counted_twice():
+    assert split(ON_A_GPU, VLLM_PHASES, 70) == {
+        "imports": 10,
+        "engine_start": 10,
+        "weight_loading": 9,
+        "multimodal_profiling": 7,
+        "compilation": 20,
+        "graph_capture": 6,
+        "api_ready": 5,
+        "unexplained": 3,
+    }
+
+
+@given(st.lists(st.tuples(st.floats(0, 100), st.sampled_from([text for _, text in ON_A_GPU]))))
+def test_phases_add_up_to_the_time_to_ready_whatever_the_log(lines):
+    phases = split(sorted(lines), VLLM_PHASES, 70)
+    assert sum(phases.values()) == pytest.approx(70)
+    assert min(phases.values()) >= 0
+
+
+def test_a_change_is_placed_in_its_phase_and_a_phase_not_found_is_not_zero():
+    def result(**seconds):
+        metrics = {n: Metric(unit="s", better="lower", samples=[v]) for n, v in seconds.items()}
+        return CaseResult(benchmark="x", metrics=metrics)
+
+    base = result(time_to_ready=30, phase_imports=10, phase_weight_loading=15, phase_api_ready=1)
+    head = result(time_to_ready=40, phase_imports=10.1, phase_weight_loading=25)
+    text = ServerStartupSampler.explain(startup(), "time_to_ready", base, head)
+    assert text == "The time was lost in weight loading (+10.0 s)."
+    (finding,) = ServerStartupSampler.findings(startup(), base, head)
+    assert finding.rows[-1] == ["api ready", "1.00 s", "not found", ""]
+    assert ServerStartupSampler.breaches(startup(budget="35s"), head)[0].metric == "time_to_ready"
+
+
+def test_overridden_phases_survive_the_trip_to_a_worker():
+    benchmark = startup(more="phases = { imports = { end = 'up' }, compilation = false }")
+    sent = Suite(benchmark=[benchmark]).model_dump_json()
+    phases = Suite.model_validate_json(sent).benchmark[0].all_phases()
+    assert phases["imports"].end == "up"
+    assert set(VLLM_PHASES) - set(phases) == {"compilation"}
+
+
+@pytest.mark.parametrize(
+    ("more", "reason"),
+    [
+        ("phases.a = { end = '(' }", "phases.a.end: is not a regular expression"),
+        ("phases.a = {}", "give `start`, `end` or both"),
+        ("phases.unexplained = { end = 'x' }", "the time that no phase covers"),
+        ("matrix.modality = ['audio']", "matrix.modality: expected one of"),
+        ("matrix.concurrency = [1]", "`server` does not use it"),
+    ],
+)
+def test_a_wrong_key_is_refused_with_the_reason(more, reason):
+    with pytest.raises(InputError, match=reason):
+        startup(more=more)
