@@ -82,10 +82,9 @@ class Counters:
 
 def read_counters(endpoint: Endpoint) -> Counters:
     try:
-        response = endpoint.get("/metrics")
+        return Counters.parse(endpoint.get("/metrics"))
     except TransientError:
         return Counters()
-    return Counters.parse(response.text) if response else Counters()
 
 
 def read_after(endpoint: Endpoint, earlier: Counters, requests: int) -> Counters:

@@ -1,13 +1,17 @@
 """A chat server's address, and what can be asked of it outside the timed requests."""
 
+import json
+import re
+from contextlib import closing
 from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
-
-import httpx
 
 from runners.errors import InputError, TransientError
 
 _PATIENCE = 30.0
+_MAX_BYTES = 32 * 2**20
+_ADDRESS = re.compile(r"https?://[\w.:\[\]-]+(/[\w.~%/-]*)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,9 @@ class Endpoint:
         """Takes the address with or without the `/v1` that OpenAI's clients expect."""
         try:
             parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-            httpx.URL(url)
-        except (ValueError, httpx.InvalidURL):
+            host = (parts.hostname or "").encode("idna")
+            usable = bool(_ADDRESS.fullmatch(url) and host and parts.port != 0)
+        except ValueError:
             usable = False
         if not usable:
             raise InputError(f"expected an address such as http://127.0.0.1:8000, not {url!r}")
@@ -38,28 +42,29 @@ class Endpoint:
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
 
-    def get(self, path: str) -> httpx.Response | None:
-        """The answer to a route that the server need not have, if it is a 200."""
-        try:
-            # A proxy named in the environment would be measured along with the server.
-            response = httpx.get(
-                self.base_url + path,
-                headers=self.headers,
-                timeout=_PATIENCE,
-                trust_env=False,
-                verify=self.base_url.startswith("https"),  # Loading certificates takes 30 ms.
-            )
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise TransientError(f"cannot reach {self.base_url}: {error}") from None
-        except httpx.HTTPError:
-            return None
-        return response if response.status_code == 200 else None
+    def get(self, path: str) -> str:
+        """The text of a route that the server need not have. It is empty unless that gave 200."""
+        parts = urlsplit(self.base_url + path)
+        connection = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+        with closing(connection(parts.netloc, timeout=_PATIENCE)) as link:
+            try:
+                link.connect()
+            except OSError as error:
+                reason = error.strerror or error
+                raise TransientError(f"cannot reach {self.base_url}: {reason}") from None
+            try:
+                link.request("GET", parts.path, headers=self.headers)
+                response = link.getresponse()
+                body = response.read(_MAX_BYTES)
+            except (OSError, HTTPException):
+                return ""
+        return body.decode(errors="replace") if response.status == 200 else ""
 
     def served_models(self) -> dict[str, str]:
         """The names that requests may use, each with the path that its model was loaded from."""
-        response = self.get("/v1/models")
+        text = self.get("/v1/models")
         try:
-            models = response.json()["data"] if response else []
+            models = json.loads(text)["data"]
             return {str(model["id"]): str(model.get("root")) for model in models}
         except (ValueError, LookupError, TypeError):
             return {}

@@ -4,14 +4,18 @@ from runners.protocol.results import CaseResult
 from runners.serving.artifacts import ServingArtifacts
 from runners.units import format_quantity
 
+_BEFORE_ENGINE = "mean_before_engine_time"
+_PREFILL = "mean_prefill_time"
 _TTFT_PHASES = {
-    "mean_before_engine_time": "before the engine (fetching, decoding and preprocessing input)",
+    _BEFORE_ENGINE: "before the engine (fetching, decoding and preprocessing input)",
     "mean_queue_time": "in the engine's queue",
-    "mean_prefill_time": "in prefill",
+    _PREFILL: "in prefill",
 }
 _DECODE = {"mean_decode_time": "in decode"}
 # A smaller share of a request's time is within the noise between launches.
 _NOTABLE = 0.03
+# Two phases move together if the relative change of one is at least this share of the other's.
+_IN_STEP = 0.3
 
 
 def explain(metric: str, base: CaseResult, head: CaseResult) -> str:
@@ -32,10 +36,17 @@ def _place(metric: str, base: CaseResult, head: CaseResult) -> str:
     if abs(total) <= _NOTABLE * sum(before.values()):
         return ""
     name = max(phases, key=lambda name: (after[name] - before[name]) * total)
-    return (
+    text = (
         f"{whole} took {_seconds(abs(total))} {'longer' if total > 0 else 'less'}, and the "
         f"largest change lies {phases[name]}: {_seconds(before[name])} → {_seconds(after[name])}"
     )
+    # A request waits outside the engine until its current step ends, so slow steps show here too.
+    if name == _BEFORE_ENGINE and head.params.get("concurrency") != 1 and before[_PREFILL]:
+        outside = (after[name] - before[name]) / max(before[name], 1e-9)
+        if (after[_PREFILL] / before[_PREFILL] - 1) / outside > _IN_STEP:
+            prefill = f"{_seconds(before[_PREFILL])} → {_seconds(after[_PREFILL])}"
+            text += f". Prefill moved with it ({prefill}), so it may be time waiting for the engine"
+    return text
 
 
 def _prompt_size(base: CaseResult, head: CaseResult) -> str:

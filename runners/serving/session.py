@@ -1,5 +1,6 @@
 """Measures workloads against one running server, and gathers the evidence for each."""
 
+import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -16,7 +17,7 @@ from runners.serving.client import Run, arrival_times, send_all
 from runners.serving.counters import Counters, read_after, read_counters
 from runners.serving.diagnosis import diagnose
 from runners.serving.endpoint import Endpoint
-from runners.serving.prompts import Prompt, Prompts
+from runners.serving.prompts import Prompt, Prompts, SyntheticPrompts
 from runners.serving.report import Report
 from runners.serving.stream import Reply
 from runners.serving.summary import distribution, summarise, time_in_flight
@@ -59,23 +60,21 @@ class _Case:
             session.model, workload.output_len, workload.ignore_eos, workload.extra_body
         )
         self._warnings: list[str] = []
+        self._answered = 0
 
     def measure(self, prompts: Prompts) -> Report:
         session, workload = self._session, self._workload
         at_first = read_counters(session.endpoint)
         template = self._probe()
         warm_up, measured = self._build(prompts)
-        repeats = self._repeats([*warm_up, *measured])
-        warmed = self._send("Warming up", warm_up).succeeded
-        before = read_after(session.endpoint, at_first, len(warmed) + bool(template))
         checks = []
         if workload.cache == "cold":
-            # Only a request with media can show that the multimodal cache is not asked.
-            media = workload.modality != "text"
-            off = before.since(at_first).caches_off(media) and bool(warmed or not media)
-            checks.append(validity.check_unique(repeats, off))
+            repeats = self._repeats([*warm_up, *measured])
+            checks.append(validity.check_unique(repeats, bool(repeats) and self._caches_off()))
             if checks[0].outcome == "failed":
                 return self._report(Run([], 0.0, 0.0, 0.0, 0.0), checks, Counters(), None)
+        self._send("Warming up", warm_up)
+        before = read_after(session.endpoint, at_first, self._answered)
 
         monitor = Monitor(session.pid, session.variables) if session.pid else None
         with monitor or nullcontext():
@@ -102,7 +101,18 @@ class _Case:
 
     def _ask(self, prompt: Prompt, chat: ChatFormat) -> Reply:
         body = self._file.add(prompt, replace(chat, output_len=min(2, chat.output_len)))
-        return send_all(self._session.endpoint, [body], deadline=self._deadline).replies[0]
+        [reply] = send_all(self._session.endpoint, [body], deadline=self._deadline).replies
+        self._answered += not reply.error
+        return reply
+
+    def _caches_off(self) -> bool:
+        """Only a request with media can show that the multimodal cache is not asked."""
+        endpoint, modality = self._session.endpoint, self._workload.modality
+        before = read_counters(endpoint)
+        fresh = SyntheticPrompts(Workload(modality=modality, frames=4), secrets.randbits(64))
+        if before.prefix_caching is not False or self._ask(fresh(0), self._chat).error:
+            return False
+        return read_after(endpoint, before, 1).since(before).caches_off(modality != "text")
 
     def _build(self, prompts: Prompts) -> tuple[list[Body], list[Body]]:
         workload, bodies = self._workload, []
@@ -132,7 +142,7 @@ class _Case:
     def _send(self, step: str, bodies: Sequence[Body], arrivals: list[float] | None = None) -> Run:
         session, concurrency = self._session, self._workload.concurrency
         session.seen.update(mark for body in bodies for mark in body.fingerprints)
-        return send_all(
+        run = send_all(
             session.endpoint,
             bodies,
             deadline=self._deadline,
@@ -140,6 +150,8 @@ class _Case:
             arrivals=arrivals,
             on_progress=lambda done: session.progress(step, done, len(bodies)),
         )
+        self._answered += len(run.succeeded)
+        return run
 
     def _evidence(
         self, run: Run, bodies: Sequence[Body], counters: Counters, template: Reply | None

@@ -109,7 +109,7 @@ def check_unique(repeats: int, caches_off: bool) -> Check:
         return _judged(name, True, f"{detail}, and the server's caches are off")
     remedy = (
         "use a larger dataset or fewer prompts, or start the server with "
-        "--no-enable-prefix-caching --mm-processor-cache-gb 0 and keep the warm-up"
+        "--no-enable-prefix-caching --mm-processor-cache-gb 0"
     )
     return _judged(
         name, False, f"{detail}, and the server's caches are not shown to be off; {remedy}"

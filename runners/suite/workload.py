@@ -38,9 +38,10 @@ def _check_concurrency(value: object) -> object:
 
 
 def _check_rate(value: object) -> object:
-    number = isinstance(value, int | float) and not isinstance(value, bool)
-    if value == "inf" or (number and 1e-6 <= value <= 1e9):  # type: ignore[operator]
+    if value == "inf":
         return value
+    if isinstance(value, int | float) and not isinstance(value, bool) and 1e-6 <= value <= 1e9:
+        return float(value)
     raise ValueError(f'expected requests per second above 0, or "inf", not {value!r}')
 
 

@@ -36,6 +36,7 @@ def parse_options():
     add("--video-delay", type=float, default=0.0, help="seconds before the engine, per video")
     add("--spin", action="store_true", help="spend those delays on the CPU")
     add("--tokens-per-chunk", type=int, default=1)
+    add("--early-role", action="store_true", help="send the role chunk before the prefill")
     add("--startup-delay", type=float, default=0.0)
     add("--plain", action="store_true", help="only /health and /v1/chat/completions")
     add("--no-usage", action="store_true")
@@ -206,6 +207,8 @@ class FakeVllm:
 
         writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream; charset=utf-8\r\n")
         writer.write(b"transfer-encoding: chunked\r\n\r\n")
+        if not options.early_role:
+            await asyncio.sleep(first_token - time.monotonic())
         writer.write(chunk({"role": "assistant", "content": "", "reasoning_content": None}))
         ordinary = chunk({"content": "caps" * options.tokens_per_chunk, "reasoning_content": None})
         for sent in [*range(1, tokens, options.tokens_per_chunk), tokens]:
