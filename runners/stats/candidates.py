@@ -31,9 +31,10 @@ class Traits(NamedTuple):
     sharpness: float
     """The probability of a jump at this very point."""
     size: float
-    """The logarithm of the step, in multiples of the smallest that matters."""
-    size_in_noise: float
-    """The logarithm of the step, in spreads."""
+    """The logarithm of the step, in multiples of the smallest that matters.
+
+    In a wild series half the noise takes that place, or every wobble would count as large.
+    """
     brevity: float
     """One over the length of the shorter of its two levels."""
     edge: float
@@ -64,12 +65,11 @@ def find_candidates(positions: Floats, posterior: Posterior, smallest: float) ->
     for peak in peaks:
         before, after = (positions[side] for side in sides(peak.index, likely))
         step = max(abs(_midmean(after) - _midmean(before)), smallest / 10)
-        mass = min(peak.mass, _WHOLE_MASS)
+        mass, spread = min(peak.mass, _WHOLE_MASS), posterior.spread[peak.index]
         traits = Traits(
             log_odds=math.log(mass / (1 - mass)),
             sharpness=peak.sharpness,
-            size=math.log(step / smallest),
-            size_in_noise=math.log(step / posterior.spread[peak.index]),
+            size=math.log(step / max(smallest, spread / 2)),
             brevity=1 / min(len(before), len(after)),
             edge=1 / min(peak.index, count - peak.index),
         )

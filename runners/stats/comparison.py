@@ -44,6 +44,8 @@ class Judgement:
     settled: bool
     """More pairs are not needed, or not allowed."""
     reason: str = ""
+    error: float | None = None
+    """The standard error of `change`, from pairs."""
 
 
 def compare_pairs(base: Sequence[float], head: Sequence[float], rule: Rule) -> Judgement:
@@ -105,7 +107,7 @@ def _judge(evidence: Evidence, scale: Scale, rule: Rule, pairs: int, final: bool
     def losses(bounds: Bounds) -> list[float]:
         return sorted([loss(bounds.low), loss(bounds.high)])
 
-    estimate = loss(evidence.shift)
+    change, estimate = scale.change(evidence.shift), loss(evidence.shift)
     least, surely_at_most = losses(evidence.strict)
     most = losses(evidence.loose)[1]
     outcome: Outcome
@@ -128,14 +130,15 @@ def _judge(evidence: Evidence, scale: Scale, rule: Rule, pairs: int, final: bool
     return Judgement(
         outcome=outcome,
         base=scale.value(evidence.base),
-        head=scale.value(evidence.head),
-        change=scale.change(evidence.shift),
+        head=scale.value(evidence.base + evidence.shift),
+        change=change,
         low=low + 0.0,
         high=high + 0.0,
         absolute=scale.absolute,
         pairs=pairs,
         settled=clear or final,
         reason=reason,
+        error=scale.change(evidence.shift + evidence.error) - change if pairs else None,
     )
 
 

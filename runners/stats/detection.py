@@ -15,7 +15,8 @@ from runners.stats.suspicion import suspicious
 
 __all__ = ["TUNED", "Change", "Detector", "detect_changes", "propose", "suspicious"]
 
-_LEAST_CONFIDENCE = 0.5
+# A little above even odds, since a false alarm costs more trust than a late one.
+_LEAST_CONFIDENCE = 0.55
 # A threshold of zero must not make the level grid infinitely fine.
 _FINEST_STEP = 1e-4
 
@@ -27,7 +28,7 @@ class Change:
     before: float
     after: float
     confidence: float
-    """The probability that the change is real: 0.5 to 1."""
+    """The probability that the change is real."""
     earliest: int
     latest: int
     """The first changed value plausibly lies from `earliest` to `latest`, both included."""
@@ -53,18 +54,18 @@ class Detector:
 
 # Printed by `python -m benchmarks.detection_tuning`.
 TUNED = Detector(
-    LevelModel(
-        jump_rate=0.02,
+    model=LevelModel(
+        jump_rate=0.03,
         least_jump=1.4,
         drift=0.03,
         tail_freedom=3.0,
-        width=0.8,
+        width=0.75,
         outlier_rate=0.01,
-        own_share=0.6,
-        smoothing=0.4,
+        own_share=0.8,
+        smoothing=0.3,
     ),
-    Traits(log_odds=0.3, sharpness=1.6, size=1.0, size_in_noise=2.0, brevity=-4.0, edge=-12.0),
-    intercept=-1.5,
+    weights=Traits(log_odds=0.28, sharpness=3.21, size=1.38, brevity=-3.1, edge=-12.82),
+    intercept=-2.08,
 )
 
 

@@ -14,7 +14,8 @@ class Evidence:
     """Positions and distances on a `Scale`."""
 
     base: float
-    head: float
+    shift: float
+    """From base to head."""
     strict: Bounds
     """Wide enough to claim a change, although every gated metric gets its chance to."""
     loose: Bounds
@@ -23,11 +24,6 @@ class Evidence:
     error: float = 0.0
     """The standard error of the shift."""
 
-    @property
-    def shift(self) -> float:
-        return self.head - self.base
-
     @classmethod
-    def exact(cls, base: float, head: float) -> "Evidence":
-        bounds = Bounds(head - base, head - base)
-        return cls(base, head, bounds, bounds)
+    def exact(cls, base: float, shift: float) -> "Evidence":
+        return cls(base, shift, Bounds(shift, shift), Bounds(shift, shift))

@@ -15,8 +15,10 @@ Floats = NDArray[np.float64]
 # differ between one year and the next.
 _WINDOW = 400
 _OVERLAP = 50
-_MOST_LEVELS = 200
+_MOST_LEVELS = 160
 _LEVELS_PER_SPREAD = 3
+# How often the shape of the noise is learnt again from the residuals of the last pass.
+_REFINEMENTS = 2
 # The median distance between two normal values, in standard deviations.
 _MEDIAN_JUMP = 0.954
 # Densities are tabulated over residuals of up to 20 spreads.
@@ -76,10 +78,11 @@ def _infer_window(positions: Floats, model: LevelModel, smallest: float) -> Post
 
     likelihood = student + outliers
     past, future = _forward_backward(likelihood, moves)
-    belief = past * future / likelihood
-    own = _own_density(bins, belief / belief.sum(axis=1, keepdims=True), model.smoothing)
-    likelihood = (1 - model.own_share) * student + model.own_share * own + outliers
-    past, future = _forward_backward(likelihood, moves)
+    for _ in range(_REFINEMENTS):
+        belief = past * future / likelihood
+        own = _own_density(bins, belief / belief.sum(axis=1, keepdims=True), model.smoothing)
+        likelihood = (1 - model.own_share) * student + model.own_share * own + outliers
+        past, future = _forward_backward(likelihood, moves)
 
     def chance(of: Floats) -> Floats:
         through: Floats = ((past[:-1] @ of) * future[1:]).sum(axis=1)
@@ -124,7 +127,7 @@ def _transitions(levels: Floats, model: LevelModel, least_jump: float) -> tuple[
 def _student_density(model: LevelModel) -> Floats:
     residuals = np.arange(-_HALF_TABLE, _HALF_TABLE + 1) * _BIN / model.width
     shape: Floats = (1 + residuals**2 / model.tail_freedom) ** (-(model.tail_freedom + 1) / 2)
-    return shape / (shape.sum() * _BIN)
+    return shape / float(shape.sum() * _BIN)
 
 
 def _own_density(bins: NDArray[np.int_], belief: Floats, smoothing: float) -> Floats:

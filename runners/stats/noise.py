@@ -14,7 +14,7 @@ _CUTOFF = 4.0
 # Neighbouring jumps share a point, and large ones are dropped, so each is worth less than one
 # degree of freedom.
 _EFFICIENCY = 0.6
-_DETECTABLE_SPREADS = 2.5
+_DETECTABLE_SPREADS = 2.3
 
 SMALLEST_STEP = 0.02
 """History does not look for smaller relative steps, unless it is asked to."""
@@ -57,5 +57,5 @@ def spread_between_neighbours(positions: Sequence[float]) -> float:
 
 
 def detectable_change(noise: Noise) -> float:
-    """The smallest relative step that history finds about four times in five, ten points later."""
-    return max(SMALLEST_STEP, math.expm1(min(_DETECTABLE_SPREADS * noise.spread, 100)))
+    """The smallest relative step that history finds at least four times in five in ten points."""
+    return math.hypot(SMALLEST_STEP, math.expm1(min(_DETECTABLE_SPREADS * noise.spread, 100)))

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
-from runners.stats.estimate import Estimate, trim_count, trimmed_mean
+from runners.stats.estimate import Estimate, clip_each_run, trim_count, trimmed_mean
 from runners.stats.evidence import Bounds, Evidence
 from runners.stats.noise import Noise
 
 # Each is one-sided, and is divided between the early looks and the one at the cap.
 _FALSE_ALARM = 0.04
+_MOST_RISK_PER_METRIC = 0.01
 _FALSE_PASS = 0.05
 _EARLY_SHARE = 0.3
 _FEWEST_PAIRS = 3
@@ -31,27 +32,29 @@ def weigh_pairs(
     base: Sequence[float], head: Sequence[float], max_pairs: int, family: int, noise: Noise | None
 ) -> Evidence:
     """Takes positions on a `Scale`, at least `fewest_pairs` of them."""
-    pairs = sorted(zip(base, head, strict=True), key=lambda pair: pair[1] - pair[0])
-    shifts = [after - before for before, after in pairs]
-    count, trim = len(pairs), trim_count(len(pairs))
+    shifts = sorted([after - before for before, after in zip(base, head, strict=True)])
+    count, trim = len(shifts), trim_count(len(shifts))
     # Coarse values, such as timer ticks, can tie by luck and so look free of noise. Rounding to a
     # grid adds a twelfth of its squared step to each side.
     rounding = _resolution(base, head) ** 2 / 6 if shifts[trim] or shifts[-1 - trim] else 0
     robust = trimmed_mean(shifts, trim, rounding)
-    estimates = [robust]
-    if count < _MANY_PAIRS:
-        if trim:
-            estimates.append(trimmed_mean(shifts, 0, rounding))
+    if count >= _MANY_PAIRS:
+        robust = clip_each_run(base, head, robust, rounding)
+        estimates = [robust]
+    else:
+        # Trimming survives a stall, and the plain mean is sharper without one.
+        estimates = [robust, trimmed_mean(shifts, 0, rounding)] if trim else [robust]
         if noise and noise.freedom >= 1:
             estimates += [_borrow(estimate, noise) for estimate in estimates]
     estimates = [estimate for estimate in estimates if estimate.freedom]
-    share = _share_of_risk(count, max_pairs) / len(estimates)
-    level = sum([before for before, _ in pairs[trim : count - trim]]) / (count - 2 * trim)
+    share = _share_of_risk(count, max_pairs)
+    false_alarm = min(_MOST_RISK_PER_METRIC, _FALSE_ALARM / max(1, family))
     return Evidence(
-        base=level,
-        head=level + robust.centre,
-        strict=_tightest(estimates, share * _FALSE_ALARM / max(1, family)),
-        loose=_tightest(estimates, share * _FALSE_PASS),
+        base=trimmed_mean(sorted(base), trim).centre,
+        shift=robust.centre,
+        strict=_tightest(estimates, share * false_alarm / len(estimates)),
+        # Short of their far tails the estimates mostly err together, so less is held back.
+        loose=_tightest(estimates, share * _FALSE_PASS / math.sqrt(len(estimates))),
         error=math.sqrt(robust.variance),
     )
 

@@ -57,4 +57,5 @@ class Scale:
             value = self.origin * math.exp(min(position, math.log(_FARTHEST)))
         else:
             value = self.origin + position * (abs(self.origin) or 1)
-        return _clamp(value, sys.float_info.max)
+        # The trip through the logarithm would turn a count of 103 into 102.99999999999996.
+        return _clamp(float(f"{value:.13g}"), sys.float_info.max)

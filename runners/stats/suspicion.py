@@ -25,7 +25,7 @@ def suspicious(history: Sequence[float], new_value: float, threshold: float) -> 
     *positions, new = scale.positions([*points, new_value])
     usual = 0.0
     if len(points) >= _FEWEST_TO_SHOW_NOISE:
-        usual = _SPREADS * spread_between_neighbours(positions)
+        usual = max(_SPREADS * spread_between_neighbours(positions), _recurring_spike(positions))
 
     # The level reaches back only to the last jump, so that a step is suspicious once, and its
     # revert is suspicious too, even on the very next point.
@@ -34,3 +34,12 @@ def suspicious(history: Sequence[float], new_value: float, threshold: float) -> 
     beyond_noise = abs(new - middle(steady)) > usual * math.sqrt(1 + 1 / len(steady))
     level = middle(points[-len(steady) :])
     return beyond_noise and abs(new_value - level) >= threshold * abs(level)
+
+
+def _recurring_spike(positions: Sequence[float]) -> float:
+    """How far points have strayed from those around them, more than once. Steps do not count."""
+    spikes = [
+        abs(positions[index] - middle(positions[index - 2 : index + 3]))
+        for index in range(2, len(positions) - 2)
+    ]
+    return sorted([0.0, *spikes])[-2]

@@ -29,10 +29,10 @@ def weigh_results(
         noise = None
     if not noise and len(base) + len(head) < _FEWEST_SAMPLES:
         return None
-    before, after = middle(base), middle(head)
+    before, shift = middle(base), middle(head) - middle(base)
     repeats_exactly = all(len(side) > 2 and min(side) == max(side) for side in (base, head))
     if repeats_exactly and not (noise and noise.spread):
-        return Evidence.exact(before, after)
+        return Evidence.exact(before, shift)
 
     noise = noise or Noise(spread=0, points=0)
     youth = min(1.0, max(0.0, (_MATURE_POINTS - noise.points) / (_MATURE_POINTS - 2)))
@@ -42,12 +42,12 @@ def weigh_results(
         # History's points are medians of samples too, so its noise already includes sampling.
         variance = max(2 * noise.spread**2, sampling + 2 * (youth * assumed) ** 2)
         freedom = noise.freedom + youth * _ASSUMED_FREEDOM
-        margin = Estimate(after - before, variance, freedom).margin(risk)
-        return Bounds(after - before - margin, after - before + margin)
+        margin = Estimate(shift, variance, freedom).margin(risk)
+        return Bounds(shift - margin, shift + margin)
 
     risk = min(_MOST_RISK_PER_METRIC, _FALSE_ALARM / max(1, family))
     return Evidence(
-        before, after, bounds(_ASSUMED_TO_BLAME, risk), bounds(_ASSUMED_TO_PASS, _FALSE_PASS)
+        before, shift, bounds(_ASSUMED_TO_BLAME, risk), bounds(_ASSUMED_TO_PASS, _FALSE_PASS)
     )
 
 
