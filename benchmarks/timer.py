@@ -5,6 +5,7 @@ Run as `python -m benchmarks.timer` on a quiet host that has hyperfine.
 
 import argparse
 import json
+import math
 import os
 import random
 import shlex
@@ -16,29 +17,39 @@ import tempfile
 from pathlib import Path
 
 from runners.measure.launch import Launch
+from runners.measure.session import Plan, time_command
 from runners.measure.timer import Timer
 
-PACEWATCH = [str(Path(sys.executable).with_name("pacewatch"))]
-TOOLS = {"pacewatch": [*PACEWATCH, "time"], "hyperfine": ["hyperfine", "--shell=none"]}
-BUSY_LOOP = shlex.join([sys.executable, "-I", "-S", "-c", "sum(range(3_000_000))"])
+HELP = [str(Path(sys.executable).with_name("pacewatch")), "--help"]
+# Each with its share of the rounds. Work on the CPU varies more from run to run than sleep does.
+LONGER = {
+    "sleep 0.05": (["sleep", "0.05"], 0.5),
+    "a busy Python loop": ([sys.executable, "-I", "-S", "-c", "sum(range(2_000_000))"], 5),
+}
 BALLAST_BYTES = 1 << 30
 
 
-def median_time(tool: str, command: str, runs: int) -> float:
+def with_hyperfine(argv: list[str], runs: int) -> float:
     with tempfile.NamedTemporaryFile() as export:
-        options = ["--warmup", "2", "--runs", str(runs), "--export-json", export.name]
-        subprocess.run([*TOOLS[tool], *options, command], check=True, capture_output=True)
+        options = ["--shell=none", "--warmup=1", f"--runs={runs}", f"--export-json={export.name}"]
+        subprocess.run(["hyperfine", *options, shlex.join(argv)], check=True, capture_output=True)
         return float(json.loads(Path(export.name).read_text())["results"][0]["median"])
 
 
-def side_by_side(command: str, runs: int, rounds: int) -> tuple[float, float, float]:
+def with_pacewatch(argv: list[str], runs: int) -> float:
+    plan = Plan(Launch(argv, Path.cwd(), dict(os.environ)), warmup=1, runs=runs, timeout=60)
+    timed, _ = time_command(plan, lambda *_: None)
+    return statistics.median(run.wall for run in timed)
+
+
+def side_by_side(argv: list[str], runs: int, rounds: int) -> tuple[float, float, float]:
     """hyperfine's median, and the median of our excess over it with its 95% half-width."""
     theirs, excesses = [], []
     for number in range(rounds):
-        order = sorted(TOOLS, reverse=bool(number % 2))
-        medians = {tool: median_time(tool, command, runs) for tool in order}
-        theirs.append(medians["hyperfine"])
-        excesses.append(medians["pacewatch"] - medians["hyperfine"])
+        tools = [with_hyperfine, with_pacewatch][:: 1 if number % 2 else -1]
+        medians = {tool: tool(argv, runs) for tool in tools}
+        theirs.append(medians[with_hyperfine])
+        excesses.append(medians[with_pacewatch] - medians[with_hyperfine])
     draw = random.Random(0)
     resampled = [statistics.median(draw.choices(excesses, k=rounds)) for _ in range(1000)]
     low, *_, high = statistics.quantiles(resampled, n=40)
@@ -60,16 +71,16 @@ def report(name: str, figure: str, target: str, met: bool) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--rounds", type=int, default=60)
     rounds = parser.parse_args().rounds
     if not shutil.which("hyperfine"):
         parser.error("install hyperfine, which is the peer")
 
-    theirs, excess, error = side_by_side("/bin/true", 200, rounds)
+    theirs, excess, error = side_by_side(["/bin/true"], 100, rounds)
     figure = f"{excess * 1e6:+.0f} ± {error * 1e6:.0f} µs on hyperfine's {theirs * 1e6:.0f} µs"
     met = [report("/bin/true", figure, "≤ +100 µs", excess <= 100e-6)]
-    for name, command in (("sleep 0.05", "sleep 0.05"), ("a busy Python loop", BUSY_LOOP)):
-        theirs, excess, error = side_by_side(command, 8, rounds)
+    for name, (argv, share) in LONGER.items():
+        theirs, excess, error = side_by_side(argv, 2, math.ceil(share * rounds))
         figure = (
             f"{excess / theirs:+.2%} ± {error / theirs:.2%} on hyperfine's {theirs * 1e3:.1f} ms"
         )
@@ -77,7 +88,7 @@ def main() -> int:
     peak = peak_memory_from_a_large_process()
     figure = f"{peak / 1e6:.1f} MB from a process of 1 GiB"
     met.append(report("peak memory of /bin/true", figure, "< 16 MB", peak < 16e6))
-    seconds = median_time("pacewatch", shlex.join([*PACEWATCH, "--help"]), 30)
+    seconds = with_pacewatch(HELP, 30)
     met.append(report("pacewatch --help", f"{seconds * 1e3:.0f} ms", "< 150 ms", seconds < 0.15))
     return 0 if all(met) else 1
 

@@ -19,13 +19,13 @@ class Drift:
     def __init__(self, parts: Iterable[tuple[float, float]]) -> None:
         pairs = list(parts)
         ratios = [head / base for base, head in pairs if min(base, head) > _SHORTEST_PART]
-        self._speed = statistics.median(ratios) if len(ratios) >= _FEWEST_PARTS else 1.0
+        self.slowdown = statistics.median(ratios) if len(ratios) >= _FEWEST_PARTS else 1.0
         whole = min(sum(base for base, _ in pairs), sum(head for _, head in pairs))
         self._least = max(_LEAST_SECONDS, _LEAST_SHARE_OF_WHOLE * whole)
 
     def stands_out(self, base: float, head: float) -> bool:
         # A part that waits does not follow the host's speed, so it must stand out either way.
-        low, high = sorted([base, base * self._speed])
+        low, high = sorted([base, base * self.slowdown])
         return max(head - high, low - head) >= max(
             self._least, _LEAST_SHARE_OF_PART * min(low, head)
         )

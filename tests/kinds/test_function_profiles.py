@@ -65,7 +65,7 @@ def test_a_cheap_function_that_was_cached_is_shown_with_its_calls_and_time(base,
     text = CommandSampler.explain(MAIN, "wall_time", base, head)
     assert "size (model.py:5) was edited, and went from 3 calls in " in text
     assert " to 1 call in " in text
-    assert "start" not in text
+    assert "start (" not in text
     tables = {f.title.partition(" (")[0]: f for f in CommandSampler.findings(MAIN, base, head)}
     assert tables["Functions that changed"].rows[0][:3] == ["size (edited)", "model.py:5", "3 → 1"]
     assert largest_costs(CallProfile.of(head))[0].name == "load"
@@ -79,6 +79,20 @@ def test_a_function_that_got_slower_without_an_edit_is_named(base):
     assert text.startswith("load (model.py:6) went from 1 call in ")
     assert text.endswith("to 1 call in 1.60 s.")
     assert not function_changes(CallProfile.of(base), CallProfile.of(base))
+
+
+def test_a_slower_host_is_not_blamed_on_any_function(base):
+    def profile(slowdown, calls):
+        times = [[f"f{i}", 1, calls if i == 0 else 1, *[9000 * slowdown] * 2] for i in range(20)]
+        result = base.model_copy(deep=True)
+        result.artifacts = {"profile": {"files": {"a.py": [True, times]}, "processes": 1}}
+        return timed(result, slowdown)
+
+    text = CommandSampler.explain(MAIN, "wall_time", profile(1, 2), profile(2, 1))
+    assert text == (
+        "f0 (a.py:1) went from 2 calls in 9.00 ms to 1 call in 18.0 ms. "
+        "The host's speed varied: most functions took 2.0× as long in head's profile."
+    )
 
 
 def test_stacks_are_a_speedscope_file_and_merge_into_one_tree(base):

@@ -170,3 +170,14 @@ def test_each_module_is_counted_once_whatever_loops_the_processes_make(one, othe
     changes = import_changes(tree(one), tree(other))
     assert sum(c.modules for c in changes if c.kind == "added") == len(after - before)
     assert sum(c.modules for c in changes if c.kind == "removed") == len(before - after)
+
+
+def test_what_a_failed_import_loaded_stays_in_its_importers_chain(tmp_path):
+    files = {
+        **FILES,
+        "app/config.py": "try: import optional\nexcept ImportError: pass",
+        "site-packages/optional.py": "import heavy, absent",
+    }
+    tree = tree_of(IMPORT, project(tmp_path, files))
+    assert chain_to(tree, "heavy") == ("app", "app.config", "heavy")
+    assert tree.find("optional") is None

@@ -11,12 +11,13 @@ from runners.measure.imports.diff import (
 from runners.measure.imports.tree import ImportTree
 from runners.measure.phases import PhaseChange, phase_changes
 from runners.measure.profiles.calls import CallProfile
-from runners.measure.profiles.diff import FunctionChange, function_changes
+from runners.measure.profiles.diff import FunctionChange, function_changes, host_slowdown
 from runners.protocol.results import CaseResult
 from runners.units import format_quantity
 
 # Timed samples that moved by less than this share of the threshold did not move.
 _STILL = 0.5
+_STEADY_HOST = 1.2
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Evidence:
     versions: list[VersionChange]
     functions: list[FunctionChange]
     phases: list[PhaseChange]
+    # A warning about the functions' times, if the host's speed differed between the profiles.
+    caveat: str
 
     @classmethod
     def gather(
@@ -37,7 +40,7 @@ class Evidence:
         if metric in base.metrics and metric in head.metrics:
             before, after = base.metrics[metric].median, head.metrics[metric].median
             shift = after - before if abs(after - before) >= _STILL * threshold * before else 0.0
-        imports, versions, functions = [], [], []
+        imports, versions, functions, caveat = [], [], [], ""
         if (old := ImportTree.of(base)) and (new := ImportTree.of(head)):
             versions = version_changes(old, new)
             imports = [
@@ -46,6 +49,8 @@ class Evidence:
                 if change.kind in ("added", "removed") or change.seconds * shift > 0
             ]
         if (first := CallProfile.of(base)) and (second := CallProfile.of(head)):
+            if not 1 / _STEADY_HOST < (slowdown := host_slowdown(first, second)) < _STEADY_HOST:
+                caveat = f"most functions took {slowdown:.1f}× as long in head's profile"
             functions = [
                 change
                 for change in function_changes(first, second)
@@ -53,7 +58,7 @@ class Evidence:
                 or change.base.calls != change.head.calls
                 or (change.head.self_seconds - change.base.self_seconds) * shift > 0
             ]
-        return cls(shift, imports, versions, functions, phase_changes(base, head))
+        return cls(shift, imports, versions, functions, phase_changes(base, head), caveat)
 
 
 def duration(seconds: float) -> str:

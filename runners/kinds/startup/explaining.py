@@ -10,6 +10,7 @@ from runners.suite.phases import UNEXPLAINED
 
 _MOST_NAMED = 3
 _MOST_VERSIONS = 5
+_LONGEST_CHAIN = 6
 # Beside the largest cause, or the change itself, one under this share is left to the tables.
 _MINOR = 0.1
 
@@ -41,7 +42,7 @@ def _imports(evidence: Evidence) -> list[str]:
 
 def _import(change: ImportChange) -> str:
     if change.kind in ("slower", "faster"):
-        way = f", through {ARROW.join(change.chain)}" if len(change.chain) > 1 else ""
+        way = f", through {_abridged(change.chain)}" if len(change.chain) > 1 else ""
         return f"Importing {change.module} is {duration(abs(change.seconds))} {change.kind}{way}"
     added = change.kind == "added"
     chain = change.dependencies[0].chain if change.dependencies else change.chain
@@ -55,7 +56,7 @@ def _import(change: ImportChange) -> str:
         text += f", which {'loads' if added else 'loaded'} {_listed(names)}"
     else:
         chain = change.chain
-    return f"{text}: {ARROW.join(chain)}" if len(chain) > 2 else text
+    return f"{text}: {_abridged(chain)}" if len(chain) > 2 else text
 
 
 def _functions(evidence: Evidence) -> list[str]:
@@ -70,7 +71,10 @@ def _functions(evidence: Evidence) -> list[str]:
         if (change.reason == "time" and evidence.shift)
         or (change.reason == "calls" and change.own and not edited)
     ]
-    return [_function(change) for change in [*edited[:2], *others][:_MOST_NAMED]]
+    sentences = [_function(change) for change in [*edited[:2], *others][:_MOST_NAMED]]
+    if sentences and evidence.caveat:
+        sentences.append(f"The host's speed varied: {evidence.caveat}")
+    return sentences
 
 
 def _function(change: FunctionChange) -> str:
@@ -93,6 +97,11 @@ def _versions(evidence: Evidence) -> str:
     if len(items) > _MOST_VERSIONS:
         items[_MOST_VERSIONS:] = [f"{len(items) - _MOST_VERSIONS} more"]
     return f"Versions changed: {_listed(items)}" if items else ""
+
+
+def _abridged(chain: Sequence[str]) -> str:
+    """The table has it whole."""
+    return ARROW.join([*chain[:3], "…", *chain[-2:]] if len(chain) > _LONGEST_CHAIN else chain)
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -53,9 +53,13 @@ def add_profiles(result: CaseResult, site: Site, drive: Drive, expected_seconds:
             return stacks.attach(launch if tree else inject("import_probe", folder, launch))
 
         drive(attach, stacks.collect_now)
-        if loads := read_probe(folder):
-            build_tree([loads], sources, site.packages).add_to(result)
+        _add_imports(folder, result, site, sources)
         stacks.read(sources).add_to(result)
+
+    if not ImportTree.of(result):  # As where the host does not let py-spy run.
+        with attempt("imports", result, site), _folder() as folder:
+            drive(lambda launch: inject("import_probe", folder, launch), lambda _: None)
+            _add_imports(folder, result, site, sources)
 
     with attempt("call counts", result, site), _folder() as folder:
         counter = CallCounter(folder)
@@ -63,6 +67,11 @@ def add_profiles(result: CaseResult, site: Site, drive: Drive, expected_seconds:
         counter.read(sources).add_to(result)
         if lost := counter.lost():
             site.log(f"Processes that were killed or replaced, and are not counted: {len(lost)}")
+
+
+def _add_imports(folder: Path, result: CaseResult, site: Site, sources: Sources) -> None:
+    if loads := read_probe(folder):
+        build_tree([loads], sources, site.packages).add_to(result)
 
 
 @contextmanager

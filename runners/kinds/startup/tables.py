@@ -88,7 +88,8 @@ def _functions(evidence: Evidence) -> Finding:
         for change in group[:_MOST_COSTS]
     ]
     shown = f"{len(rows)} of {len(changes):,}, " if len(rows) < len(changes) else ""
-    title = f"Functions that changed ({shown}under cProfile)"
+    caveat = f"; {evidence.caveat}" if evidence.caveat else ""
+    title = f"Functions that changed ({shown}under cProfile{caveat})"
     return Finding(
         title=title, columns=["Function", "File", "Calls", "Time with callees"], rows=rows
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 IMPORTTIME_PREFIX = "import time:"
 MOST_LOADS = 200_000
+_FAILED = "<failed>"
 _IMPORTTIME = re.compile(r"import time: +(\d{1,12}) \| +\d+ \| ( *)(\S+)")
 
 
@@ -33,7 +34,21 @@ def read_probe(folder: Path) -> list[Load]:
     with suppress(*endings), (folder / "imports").open("rb") as file:
         while len(loads) < MOST_LOADS:
             loads.append(Load(*marshal.load(file)))
-    return loads
+    return _without_failures(loads)
+
+
+def _without_failures(loads: list[Load]) -> list[Load]:
+    """What a failed import loaded before it failed stays, and goes to that import's parent."""
+    kept = []
+    heirs: dict[tuple[int, str], str] = {}
+    for load in reversed(loads):
+        parent = heirs.get((load.process, load.parent), load.parent)
+        if load.file == _FAILED:
+            heirs[load.process, load.name] = parent
+        else:
+            heirs.pop((load.process, load.name), None)
+            kept.append(load._replace(parent=parent))
+    return kept[::-1]
 
 
 def parse_importtime(lines: Iterable[str]) -> list[Load]:

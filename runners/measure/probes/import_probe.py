@@ -49,6 +49,7 @@ class _Recorder:
             return module
         except BaseException:
             parent.children += loading.children
+            self.write(spec.name, parent.name, "<failed>", 0.0, 0.0, [])
             raise
         finally:
             stack.pop()

@@ -14,7 +14,8 @@ def _load() -> None:
     known = set(sys.modules)
     probe = __import__("pacewatch_probe")
     # The command must find its modules as it would have, and import the probe's own anew.
-    for name in set(sys.modules) - known:
+    # On 3.9, a second copy of `atexit` would drop the handlers of the first.
+    for name in set(sys.modules) - known - {"atexit"}:
         del sys.modules[name]
     sys.path[:] = [entry for entry in sys.path if entry != folder]
     loader = sys.modules.pop("sitecustomize")

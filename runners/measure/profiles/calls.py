@@ -38,6 +38,10 @@ class Entry(NamedTuple):
         return only_waits(self.file, self.function.name)
 
 
+# By file and name.
+Entries = dict[tuple[str, str], Entry]
+
+
 class CallProfile(Artifact):
     KEY = "profile"
 
@@ -45,7 +49,7 @@ class CallProfile(Artifact):
     processes: int
     left_out_below: Whole = Field(0, description="A function with less total time may be missing.")
 
-    def entries(self) -> dict[tuple[str, str], Entry]:
+    def entries(self) -> Entries:
         return {
             (file, function.name): Entry(file, calls.own, function)
             for file, calls in self.files.items()

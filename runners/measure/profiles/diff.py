@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from runners.measure.drift import Drift
-from runners.measure.profiles.calls import CallProfile, Entry, Function
+from runners.measure.profiles.calls import CallProfile, Entries, Entry, Function
 
 Reason = Literal["edited", "time", "calls"]
 
@@ -47,11 +47,7 @@ class FunctionChange:
 def function_changes(base: CallProfile, head: CallProfile) -> list[FunctionChange]:
     """The most telling first, so that a cheap function of the project is not buried."""
     before, after = base.entries(), head.entries()
-    drift = Drift(
-        (before[key].function.self_time / 1e6, entry.function.self_time / 1e6)
-        for key, entry in after.items()
-        if key in before and not entry.waits
-    )
+    drift = _drift(before, after)
     unsure = 2 * max(base.left_out_below, head.left_out_below)
     changes = []
     for key, entry in (before | after).items():
@@ -67,6 +63,11 @@ def function_changes(base: CallProfile, head: CallProfile) -> list[FunctionChang
     return sorted(changes, key=_rank)
 
 
+def host_slowdown(base: CallProfile, head: CallProfile) -> float:
+    """How many times longer the typical function took in head's run, which is the host's doing."""
+    return _drift(base.entries(), head.entries()).slowdown
+
+
 def largest_costs(profile: CallProfile, count: int = 10) -> list[FunctionCost]:
     """By the time in a function's own code."""
     working = [entry for entry in profile.entries().values() if not entry.waits]
@@ -75,6 +76,14 @@ def largest_costs(profile: CallProfile, count: int = 10) -> list[FunctionCost]:
         FunctionCost(entry.function.name, _place(entry), entry.own, Cost.of(entry.function))
         for entry in working[:count]
     ]
+
+
+def _drift(before: Entries, after: Entries) -> Drift:
+    return Drift(
+        (before[key].function.self_time / 1e6, entry.function.self_time / 1e6)
+        for key, entry in after.items()
+        if key in before and not entry.waits
+    )
 
 
 def _reason(own: bool, old: Function, new: Function, drift: Drift) -> Reason | None:
