@@ -15,3 +15,8 @@ atexit.register(shutil.rmtree, os.environ["PACEWATCH_HOME"], ignore_errors=True)
 from dashboard.settings import *  # noqa: E402, F403
 
 del os.environ["DATABASE_URL"]
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):  # noqa: F405
+    # A file, as in production: a live server's threads would share one in-memory connection.
+    DATABASES["default"]["TEST"] = {"NAME": PACEWATCH_HOME / "tests.sqlite3"}  # noqa: F405
+DATABASES["default"]["CONN_MAX_AGE"] = 0  # noqa: F405
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -19,6 +19,7 @@ from runners.suite.schema import Benchmark
 
 # More new commits than this mean a rewritten history or a long outage. The newest are measured.
 _MOST_NEW_COMMITS = 200
+_DROPPED = "a force-push dropped the commit"
 
 
 def plan_new_commits(mirror: Mirror, commits: Sequence[Commit]) -> None:
@@ -26,7 +27,7 @@ def plan_new_commits(mirror: Mirror, commits: Sequence[Commit]) -> None:
     queued = project.jobs.filter(state=JobState.QUEUED)
     planned = queued.filter(purpose__in=[Purpose.SCHEDULED, Purpose.BACKFILL])
     dropped = planned.filter(commit__position=None, commit__tags=None)
-    states.cancel(dropped, "a force-push dropped the commit")
+    states.cancel(dropped, _DROPPED)
     for benchmark in project.suite.benchmark if commits else []:
         earlier = project.jobs.history().filter(benchmark=benchmark.name)
         last = earlier.aggregate(last=Max("commit__position"))["last"]
@@ -118,7 +119,9 @@ def _queue_newest_first(benchmark: Benchmark, commits: Sequence[Commit], purpose
     for hardware in _hardware(commits[0].project, benchmark):
         for commit in commits:
             priority = Priority.NEWEST if commit is commits[-1] else Priority.BACKFILL
-            states.enqueue(states.Order(purpose, benchmark, hardware, commit), priority)
+            job = states.enqueue(states.Order(purpose, benchmark, hardware, commit), priority)
+            if job.message == _DROPPED:
+                states.revive(job)
     wakeups.wake_workers()
 
 

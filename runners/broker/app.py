@@ -56,7 +56,7 @@ def _broker_settings() -> dict[str, Any]:
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
     return {
-        "broker_url": "filesystem://",
+        "broker_url": "filesystem://localhost//",
         "broker_transport": "runners.broker.filesystem:Transport",
         "broker_transport_options": {
             "data_folder_in": str(folders["messages"]),

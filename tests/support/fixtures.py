@@ -1,0 +1,88 @@
+"""Fixtures that tests of several areas share."""
+
+import os
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from dashboard.history.following import follow
+from tests.support.api import Api
+from tests.support.programs import Postgres, Redis, require
+from tests.support.repos import SUITE, Repo, sleeper
+from tests.support.stack import WEBHOOK_SECRET, Stack
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every program, so there a skip would hide a test that never runs."""
+    report = yield
+    if report.skipped and os.environ.get("FAIL_ON_SKIP"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture
+def repo(tmp_path):
+    repo = Repo(tmp_path / "repo")
+    repo.root = repo.commit("Start", {"pacewatch.toml": SUITE, **sleeper(0.02)})
+    return repo
+
+
+@pytest.fixture
+def state(db, settings, tmp_path):
+    settings.PACEWATCH_HOME = tmp_path / "home"
+
+
+@pytest.fixture
+def project(state, repo):
+    """A private project named demo, with nothing queued."""
+    return follow("demo", str(repo.path), webhook_secret=WEBHOOK_SECRET, backfill=0)
+
+
+@pytest.fixture
+def api(state):
+    return Api("write")
+
+
+@pytest.fixture
+def stack(tmp_path):
+    stack = Stack(tmp_path)
+    yield stack
+    stack.close()
+
+
+@pytest.fixture
+def redis_server():
+    server = Redis()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def page(monkeypatch):
+    """A Chromium page. The test fails if it logs an error or asks for an outside address."""
+    chromium = require("chromium")
+    # Playwright runs an event loop in this thread, which Django takes for async code.
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    problems = []
+
+    def refuse(route):
+        problems.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page()
+        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.route(lambda url: not url.startswith(("http://127.0.0.1", "http://localhost")), refuse)
+        yield page
+        browser.close()
+    assert problems == []

@@ -1,0 +1,45 @@
+"""Real git repositories for tests."""
+
+import os
+import subprocess
+
+# Times `python app.py`. Tests commit versions of app.py that sleep for longer or crash.
+SUITE = """
+[[benchmark]]
+name = "app"
+kind = "command"
+command = "python -S app.py"
+warmup = 1
+runs = 3
+threshold = "25%"
+"""
+
+
+def sleeper(seconds):
+    return {"app.py": f"import time\ntime.sleep({seconds})\n"}
+
+
+class Repo:
+    def __init__(self, path):
+        self.path = path
+        path.mkdir(parents=True)
+        self.git("init", "--quiet", "--initial-branch=main")
+
+    def git(self, *args, date=None):
+        variables = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
+        if date:
+            variables |= {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        identity = ["-c", "user.name=Example", "-c", "user.email=dev@example.com"]
+        command = ["git", "-C", str(self.path), *identity, *args]
+        return subprocess.check_output(command, env=variables, text=True).strip()
+
+    def commit(self, message="Change something", files=None, date=None):
+        for name, content in (files or {}).items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(content)
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message, date=date)
+        return self.git("rev-parse", "HEAD")
+
+    def commits(self, count):
+        return [self.commit(f"Change {number}") for number in range(count)]

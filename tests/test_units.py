@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runners.units import format_quantity, stored_unit
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "text"),
+    [
+        (1.342, "s", "1.34 s"),
+        (0.13, "s", "130 ms"),
+        (2452.4, "tok/s", "2,452 tok/s"),
+        (3 * 2**29, "B", "1.50 GiB"),
+        (1204, "count", "1,204"),
+        (0, "s", "0 s"),
+    ],
+)
+def test_quantities_are_readable(value, unit, text):
+    assert format_quantity(value, unit) == text
+
+
+@given(st.floats(1e-9, 1e12), st.sampled_from(["s", "B", "req/s"]))
+def test_what_is_written_reads_back_within_rounding(value, unit):
+    number, shown = format_quantity(value, unit).split()
+    stored, factor = stored_unit(shown)
+    assert stored == unit
+    assert float(number.replace(",", "")) * factor == pytest.approx(value, rel=0.006, abs=1e-9)
