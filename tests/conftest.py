@@ -3,4 +3,5 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+
 pytest_plugins = ["tests.support.fixtures"]

@@ -2,7 +2,9 @@
 
 import os
 
+import dj_database_url
 import pytest
+from django.db import connections
 from playwright.sync_api import sync_playwright
 
 from dashboard.history.following import follow
@@ -86,3 +88,17 @@ def page(monkeypatch):
         yield page
         browser.close()
     assert problems == []
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="use PostgreSQL in place of SQLite")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix, request):
+    if request.config.getoption("--postgres"):
+        url = request.getfixturevalue("postgres").new_database()
+        database = connections.settings["default"]
+        database |= dj_database_url.parse(url) | {"OPTIONS": {}}
+        database["TEST"]["NAME"] = None
+        del connections["default"]
