@@ -10,6 +10,7 @@ from ninja.security import HttpBearer
 from dashboard.errors import NotFoundError
 from dashboard.models import Project, Scope, Token
 
+_CHANGING = (Scope.WRITE, Scope.ADMIN)
 _NEEDS_TOKEN = "Send a token as `Authorization: Bearer TOKEN`."
 
 
@@ -51,14 +52,17 @@ class Bearer(HttpBearer):
         if found is None:
             raise HttpError(401, "The token is unknown or revoked.")
         if not found.allows(self.scope):
-            raise HttpError(403, f"This needs a {self.scope} token, not a {found.scope} token.")
+            raise HttpError(403, f"This needs a token of scope {self.scope}, not {found.scope}.")
         named = request.resolver_match.kwargs.get("project") if request.resolver_match else None
-        if self.scope == Scope.WRITE and found.project and found.project.name != named:
+        if self.scope in _CHANGING and found.project and found.project.name != named:
             raise HttpError(403, f"The token is limited to the project {found.project}.")
         return Caller(found)
 
 
-READ, WRITE, WORKER = Bearer(Scope.READ), Bearer(Scope.WRITE), Bearer(Scope.WORKER)
+READ = Bearer(Scope.READ)
+WRITE = Bearer(Scope.WRITE)
+ADMIN = Bearer(Scope.ADMIN)
+WORKER = Bearer(Scope.WORKER)
 
 
 class ApiRequest(HttpRequest):

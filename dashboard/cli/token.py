@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--scope",
         required=True,
         choices=Scope.values,
-        help="write can also read and ask for gates; worker can only do jobs",
+        help="write can also read and ask for gates; admin can also waive them; worker does jobs",
     )
     create.add_argument("--project", metavar="P", help="limit it to one project")
     create.set_defaults(action=_create)

@@ -1,5 +1,13 @@
 from dashboard.models.access import Scope, Token
 from dashboard.models.forges import Delivery
+from dashboard.models.incidents import (
+    Direction,
+    Incident,
+    IncidentEvent,
+    IncidentState,
+    Shift,
+    Waiver,
+)
 from dashboard.models.jobs import Attempt, Installation, Job, JobState, Priority, Purpose, Worker
 from dashboard.models.projects import Commit, Project, Tag
 from dashboard.models.results import Artifact, Environment, Result, UploadKey
@@ -11,7 +19,11 @@ __all__ = [
     "Case",
     "Commit",
     "Delivery",
+    "Direction",
     "Environment",
+    "Incident",
+    "IncidentEvent",
+    "IncidentState",
     "Installation",
     "Job",
     "JobState",
@@ -22,8 +34,10 @@ __all__ = [
     "Result",
     "Scope",
     "Series",
+    "Shift",
     "Tag",
     "Token",
     "UploadKey",
+    "Waiver",
     "Worker",
 ]

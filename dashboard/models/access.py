@@ -12,6 +12,7 @@ from dashboard.models.projects import Project
 class Scope(models.TextChoices):
     READ = "read"
     WRITE = "write"
+    ADMIN = "admin"
     WORKER = "worker"
 
 
@@ -49,4 +50,7 @@ class Token(models.Model):
         return self.name
 
     def allows(self, scope: str) -> bool:
-        return self.scope == scope or (self.scope, scope) == (Scope.WRITE, Scope.READ)
+        ladder: list[str] = [Scope.READ, Scope.WRITE, Scope.ADMIN]
+        if self.scope in ladder and scope in ladder:
+            return ladder.index(self.scope) >= ladder.index(scope)
+        return self.scope == scope

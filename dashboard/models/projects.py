@@ -41,6 +41,9 @@ class Project(models.Model):
     suite_text = models.TextField(blank=True)
     suite_error = models.TextField(blank=True)
 
+    # The commit that drift is measured from. Null means the last release tag.
+    baseline = models.ForeignKey("Commit", models.SET_NULL, null=True, related_name="+")
+
     sync_wanted = models.BooleanField(default=False)
     synced_at = models.DateTimeField(null=True)
     sync_error = models.TextField(blank=True)

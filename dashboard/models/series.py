@@ -37,6 +37,13 @@ class Series(models.Model):
     unit = models.CharField(max_length=200, blank=True)
     better = models.CharField(max_length=8)
 
+    # The relative scatter of one point, and the smallest step that history can show.
+    noise = models.FloatField(null=True)
+    detectable_change = models.FloatField(null=True)
+    # The positions between which points have changed since the last analysis.
+    changed_from = models.IntegerField(null=True)
+    changed_to = models.IntegerField(null=True)
+
     objects = SeriesQuerySet.as_manager()
 
     class Meta:

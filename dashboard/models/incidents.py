@@ -1,0 +1,145 @@
+"""Changes in history, and their triage. `dashboard.incidents` writes them."""
+
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Commit, Project
+from dashboard.models.series import Series
+
+
+class Direction(models.TextChoices):
+    REGRESSION = "regression"
+    IMPROVEMENT = "improvement"
+
+
+class IncidentState(models.TextChoices):
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    ACCEPTED = "accepted"  # The new level is the baseline.
+    NOISE = "noise"
+    FIXED = "fixed"
+
+
+class IncidentQuerySet(models.QuerySet["Incident"]):
+    def unresolved(self) -> Self:
+        return self.filter(state__in=[IncidentState.OPEN, IncidentState.ACKNOWLEDGED])
+
+    def with_commits(self) -> Self:
+        return self.select_related("first", "last")
+
+
+class Incident(models.Model):
+    """The series that changed at the same commits, triaged as one."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="incidents")
+    direction = models.CharField(max_length=16, choices=Direction)
+    # One of the commits from `first` to `last`, both included, made the change.
+    first = models.ForeignKey(Commit, models.CASCADE, related_name="+")
+    last = models.ForeignKey(Commit, models.CASCADE, related_name="+")
+    # Whether a paired rerun has shown it. Uploaded series cannot be rerun.
+    confirmed = models.BooleanField(default=False)
+    # The size of its largest relative change, without a sign.
+    impact = models.FloatField(default=0)
+    explanation = models.TextField(blank=True)
+
+    # True until the range is as narrow as it will get.
+    narrowing = models.BooleanField(default=False)
+    # The cheapest affected series, once bisection has chosen it, and the comparisons made of it.
+    lead = models.ForeignKey("Shift", models.SET_NULL, null=True, related_name="+")
+    probes = models.ManyToManyField(Job, related_name="+")
+
+    state = models.CharField(max_length=16, choices=IncidentState, default=IncidentState.OPEN)
+    # Whether a person chose the state.
+    triaged = models.BooleanField(default=False)
+    owner = models.CharField(max_length=200, blank=True)
+    note = models.TextField(blank=True)
+    link = models.URLField(max_length=2000, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = IncidentQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.direction} at {self.culprit or f'{self.first} to {self.last}'}"
+
+    @property
+    def culprit(self) -> Commit | None:
+        return self.last if self.first_id == self.last_id else None
+
+
+class ShiftQuerySet(models.QuerySet["Shift"]):
+    def standing(self) -> Self:
+        """Those that count as a change in the code."""
+        return self.filter(status__in=[Shift.Status.CONFIRMED, Shift.Status.UNCONFIRMED])
+
+
+class Shift(models.Model):
+    """One series' move from one level to another."""
+
+    class Status(models.TextChoices):
+        SUSPECTED = "suspected"  # Its paired rerun is still to come.
+        CONFIRMED = "confirmed"
+        UNCONFIRMED = "unconfirmed"  # History shows it, and no rerun could settle it.
+        ENVIRONMENT = "environment"  # The old commit has moved too, so no commit is to blame.
+        DISMISSED = "dismissed"
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="shifts")
+    incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="shifts")
+    status = models.CharField(max_length=16, choices=Status, db_index=True)
+    direction = models.CharField(max_length=16, choices=Direction)
+    # The last commit known to be at the old level, and the first known to be at the new one.
+    before = models.ForeignKey(Commit, models.CASCADE, related_name="+")
+    after = models.ForeignKey(Commit, models.CASCADE, related_name="+")
+    old_value = models.FloatField()
+    new_value = models.FloatField()
+    # Whether the detector found it, and not just one suspicious point.
+    detected = models.BooleanField(default=False)
+    rerun = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    recovered = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = ShiftQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.series} between {self.before} and {self.after}"
+
+    @property
+    def change(self) -> float | None:
+        """Relative to the old level. None if that is zero."""
+        return (self.new_value - self.old_value) / abs(self.old_value) if self.old_value else None
+
+
+class IncidentEvent(models.Model):
+    """A line of an incident's record."""
+
+    class Kind(models.TextChoices):
+        OPENED = "opened"
+        NARROWED = "narrowed"
+        RECOVERED = "recovered"
+        WITHDRAWN = "withdrawn"
+        TRIAGED = "triaged"
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="events")
+    kind = models.CharField(max_length=16, choices=Kind)
+    text = models.TextField()
+    # Empty when Pacewatch did it.
+    actor = models.CharField(max_length=200, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Waiver(models.Model):
+    """An admin's decision that a failing gate may pass."""
+
+    head = models.ForeignKey(Commit, models.CASCADE, related_name="waivers")
+    base = models.ForeignKey(Commit, models.CASCADE, null=True, related_name="+")
+    reason = models.TextField()
+    actor = models.CharField(max_length=200)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Waived by {self.actor}: {self.reason}"
