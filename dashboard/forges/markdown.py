@@ -1,0 +1,137 @@
+"""Writes a verdict as Markdown that GitHub and GitLab both render.
+
+Names, explanations and logs come from the code under test. They appear only as code, where neither
+forge acts on markup, mentions, references or quick actions.
+"""
+
+import re
+import shlex
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from runners.protocol.fields import case_label
+from runners.protocol.verdicts import CaseVerdict, Verdict
+
+_WORST_FIRST = ["broken", "regression", "pending", "inconclusive", "improvement", "pass"]
+_COLUMNS = ["benchmark", "hardware", "metric", "base", "head", "change", "interval", "verdict"]
+_LONGEST_SPAN = 300
+_LONGEST_BLOCK = 3000
+_CUT = "The rest was left out to fit. The full comparison has it."
+
+
+def verdict_markdown(
+    verdict: Verdict,
+    *,
+    project: str = "",
+    link: str = "",
+    benchmarks: Sequence[str | None] = (None,),
+    limit: int | None = None,
+) -> str:
+    """The worst comes first, so `limit` (in bytes) cuts what matters least.
+
+    With `project`, it ends with a `pacewatch gate` command for each of `benchmarks`, where None
+    stands for the gated ones.
+    """
+    against = f"against {code(verdict.base[:10])}" if verdict.base else "with no base"
+    opening = f"### Pacewatch: {verdict.verdict}\n\n{code(verdict.head[:10])} {against}. "
+    opening += f"{tally(verdict)}."
+    ending = f"\n\n[Full comparison]({link})" if link else ""
+    if project:
+        commands = [_command(verdict, project, name) for name in benchmarks]
+        ending += "\n\nTo reproduce it:\n\n" + "\n".join(f"    {line}" for line in commands)
+    room = None if limit is None else limit - len(f"{opening}\n\n{_CUT}{ending}\n".encode())
+    pieces = []
+    for piece in _pieces(verdict):
+        if room is not None and (room := room - len(piece.encode())) < 0:
+            pieces.append(f"\n\n{_CUT}")
+            break
+        pieces.append(piece)
+    return f"{opening}{''.join(pieces)}{ending}\n"
+
+
+def tally(verdict: Verdict) -> str:
+    """`Gated metrics: 1 regression, 4 pass`"""
+    counts = Counter(case.verdict for case in verdict.cases if case.gated)
+    parts = [f"{counts[outcome]} {outcome}" for outcome in sorted(counts, key=_WORST_FIRST.index)]
+    return f"Gated metrics: {', '.join(parts) or 'none'}"
+
+
+def code(text: str) -> str:
+    """One line of text, shown as it is."""
+    text = " ".join(_inert(text).split())
+    if len(text) > _LONGEST_SPAN:
+        text = text[: _LONGEST_SPAN - 1] + "…"
+    if "`" not in text:
+        return f"`{text}`" if text else ""
+    fence = "`" * (max(map(len, re.findall("`+", text))) + 1)
+    return f"{fence} {text} {fence}"
+
+
+def block(text: str) -> str:
+    """Indented, since no text can close such a block, as it could close a fence."""
+    if len(text) > _LONGEST_BLOCK:
+        text = f"{text[: _LONGEST_BLOCK // 2]}\n…\n{text[-_LONGEST_BLOCK // 2 :]}"
+    lines = (
+        wrapped
+        for line in text.splitlines()
+        for wrapped in textwrap.wrap(_inert(line), 110, break_on_hyphens=False)
+    )
+    return "\n".join(f"    {line}" for line in lines)
+
+
+def _inert(text: str) -> str:
+    # Other bots read a comment's raw text, code included, and obey "@their-name".
+    return "".join(c if c.isprintable() else " " for c in text).replace("@", "@\u200b")
+
+
+def _command(verdict: Verdict, project: str, benchmark: str | None) -> str:
+    words = ["pacewatch", "gate", "--project", project, "--head", verdict.head]
+    words += ["--base", verdict.base] if verdict.base else []
+    words += [f"--benchmark={_inert(benchmark)}"] if benchmark else []
+    return shlex.join(words)
+
+
+def _pieces(verdict: Verdict) -> Iterator[str]:
+    """The text may be cut between any two."""
+    for note in verdict.notes:
+        yield f"\n\n{block(note)}"
+    shown = [c for c in verdict.cases if c.gated or c.verdict in ("regression", "improvement")]
+    shown.sort(key=lambda case: (not case.gated, _WORST_FIRST.index(case.verdict)))
+    failing = [case for case in shown if case.gated and case.verdict in ("broken", "regression")]
+    for cases in (failing, shown[len(failing) :]):
+        yield from _table(_COLUMNS, [_row(case) for case in cases])
+        yield from _explanations(cases)
+
+
+def _row(case: CaseVerdict) -> list[str]:
+    names = [case_label(case.benchmark, case.params), case.hardware, case.metric]
+    numbers = [case.base_text, case.head_text, case.change_text, case.interval_text]
+    outcome = case.verdict if case.gated else f"{case.verdict} (not gated)"
+    return [*map(code, [*names, *numbers]), outcome]
+
+
+def _explanations(cases: Sequence[CaseVerdict]) -> Iterator[str]:
+    about: dict[str, dict[str, None]] = {}
+    for case in cases:
+        if case.gated and case.explanation.strip():
+            title = f"{code(case_label(case.benchmark, case.params))} on {code(case.hardware)}"
+            about.setdefault(case.explanation, {})[title] = None
+    for explanation, (first, *others) in about.items():
+        more = f" and {len(others)} more" if others else ""
+        yield f"\n\nFor {first}{more}:\n\n{block(explanation)}"
+    for finding in (finding for case in cases for finding in case.findings if finding.columns):
+        yield f"\n\nEvidence: {code(finding.title)}"
+        rows = [[code(cell) for cell in row] for row in finding.rows]
+        yield from _table([code(column) for column in finding.columns], rows)
+
+
+def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    if rows:
+        yield f"\n{_line(columns)}{_line(['---'] * len(columns))}{_line(rows[0])}"
+        yield from map(_line, rows[1:])
+
+
+def _line(cells: Sequence[str]) -> str:
+    # A bar ends a cell even inside code, and renderers disagree on how to escape it.
+    return "\n| " + " | ".join(cell.replace("|", "¦") for cell in cells) + " |"
