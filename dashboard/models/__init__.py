@@ -1,5 +1,12 @@
 from dashboard.models.access import Scope, Token
-from dashboard.models.forges import Delivery
+from dashboard.models.forges import (
+    Approval,
+    Delivery,
+    ForgeAccess,
+    ForgeKind,
+    PullRequest,
+    PullState,
+)
 from dashboard.models.incidents import (
     Direction,
     Incident,
@@ -9,32 +16,41 @@ from dashboard.models.incidents import (
     Waiver,
 )
 from dashboard.models.jobs import Attempt, Installation, Job, JobState, Priority, Purpose, Worker
+from dashboard.models.outbox import Channel, Message, Subscription
 from dashboard.models.projects import Commit, Project, Tag
 from dashboard.models.results import Artifact, Environment, Result, UploadKey
 from dashboard.models.series import Case, Point, Series
 
 __all__ = [
+    "Approval",
     "Artifact",
     "Attempt",
     "Case",
+    "Channel",
     "Commit",
     "Delivery",
     "Direction",
     "Environment",
+    "ForgeAccess",
+    "ForgeKind",
     "Incident",
     "IncidentEvent",
     "IncidentState",
     "Installation",
     "Job",
     "JobState",
+    "Message",
     "Point",
     "Priority",
     "Project",
+    "PullRequest",
+    "PullState",
     "Purpose",
     "Result",
     "Scope",
     "Series",
     "Shift",
+    "Subscription",
     "Tag",
     "Token",
     "UploadKey",

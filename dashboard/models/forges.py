@@ -1,9 +1,35 @@
-"""What forges have told us."""
+"""What forges have told us, and how to answer them. `dashboard.forges` writes these."""
+
+from typing import Self
 
 from django.db import models
 from django.utils import timezone
 
-from dashboard.models.projects import Project
+from dashboard.models.projects import Commit, Project
+
+
+class ForgeKind(models.TextChoices):
+    GITHUB = "github", "GitHub"
+    GITLAB = "gitlab", "GitLab"
+
+
+class ForgeAccess(models.Model):
+    """A project's token for its forge. Without one, no forge's API is called."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=16, choices=ForgeKind)
+    api_url = models.TextField()
+    # The repository's name on the forge: `owner/name`.
+    path = models.TextField()
+    token = models.TextField()  # Never shown.
+    # Set when the forge says that the rate limit is spent.
+    paused_until = models.DateTimeField(default=timezone.now)
+    polled_at = models.DateTimeField(default=timezone.now)
+    # Why the last look for pull requests failed.
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.path} at {self.api_url}"
 
 
 class Delivery(models.Model):
@@ -16,9 +42,90 @@ class Delivery(models.Model):
     event = models.CharField(max_length=200)
     packed_payload = models.BinaryField()
     received_at = models.DateTimeField(default=timezone.now)
+    # When to work on it next. Null once it is dealt with.
+    due_at = models.DateTimeField(null=True, db_index=True)
+    tries = models.IntegerField(default=0)
+    # What came of it, or why it waits.
+    outcome = models.TextField(blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_delivery")]
 
     def __str__(self) -> str:
         return f"{self.forge} {self.event}"
+
+
+class PullState(models.TextChoices):
+    OPEN = "open"
+    CLOSED = "closed"
+    MERGED = "merged"
+
+
+class PullRequestQuerySet(models.QuerySet["PullRequest"]):
+    def open(self) -> Self:
+        return self.filter(state=PullState.OPEN)
+
+    def with_commits(self) -> Self:
+        return self.select_related("project", "head", "base")
+
+
+class PullRequest(models.Model):
+    """A pull request or a merge request."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="pull_requests")
+    forge = models.CharField(max_length=16, choices=ForgeKind)
+    number = models.IntegerField()
+    title = models.TextField(blank=True)
+    author = models.TextField(blank=True)
+    # Its page on the forge: an http(s) address, or empty.
+    url = models.TextField(blank=True)
+    state = models.CharField(max_length=16, choices=PullState, default=PullState.OPEN)
+    fork = models.BooleanField()
+    source_branch = models.TextField(blank=True)
+    target_branch = models.TextField(blank=True)
+    head_sha = models.CharField(max_length=40)
+    # When Pacewatch first saw that head.
+    head_seen_at = models.DateTimeField(default=timezone.now)
+    # By the forge's clock, so that an event that comes late changes nothing.
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    # Null until the head is fetched. `base` is the merge base with the target branch.
+    head = models.ForeignKey(Commit, models.CASCADE, null=True, related_name="+")
+    base = models.ForeignKey(Commit, models.CASCADE, null=True, related_name="+")
+    # The benchmarks that were asked for at this head, beyond the gated ones.
+    extra_benchmarks = models.JSONField(default=list)
+    # Whether comparisons have been queued for this head.
+    asked = models.BooleanField(default=False)
+
+    # `approval` while a fork's head awaits it, else the overall verdict. Empty until the first.
+    standing = models.CharField(max_length=16, blank=True)
+    # The answer to the last command, or why the head cannot be compared.
+    remark = models.TextField(blank=True)
+    # A digest of what `standing` was worked out from.
+    judged_from = models.CharField(max_length=16, blank=True)
+    comment_id = models.BigIntegerField(null=True)
+
+    objects = PullRequestQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "forge", "number"], name="one_pull_request")
+        ]
+
+    def __str__(self) -> str:
+        return f"{'!' if self.forge == ForgeKind.GITLAB else '#'}{self.number}"
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.state == PullState.OPEN and self.standing == "approval"
+
+
+class Approval(models.Model):
+    """A maintainer's word that one commit from outside the repository may run."""
+
+    commit = models.OneToOneField(Commit, models.CASCADE, related_name="approval")
+    actor = models.CharField(max_length=200)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Approved by {self.actor}"
