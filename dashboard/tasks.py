@@ -7,6 +7,7 @@ from django.db import close_old_connections
 
 from dashboard import wakeups
 from dashboard.history.sync import sync_due_projects
+from dashboard.incidents.analysis import analyse
 from dashboard.jobs import leasing, planning
 
 
@@ -19,6 +20,7 @@ def upkeep() -> None:
 # Each task's work, and how many seconds apart the scheduler sends it.
 TASKS: dict[str, tuple[Callable[[], None], float]] = {
     wakeups.SYNC: (sync_due_projects, 3),
+    wakeups.ANALYSE: (analyse, 2),
     wakeups.UPKEEP: (upkeep, 15),
 }
 

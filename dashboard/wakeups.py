@@ -10,6 +10,7 @@ from runners.broker.app import TAKE_JOBS, hardware_queue, make_app, publish
 
 SERVER_QUEUE = "pacewatch.server"
 SYNC = "pacewatch.sync"
+ANALYSE = "pacewatch.analyse"
 UPKEEP = "pacewatch.upkeep"
 
 

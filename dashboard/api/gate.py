@@ -1,14 +1,23 @@
 """The gate."""
 
 from ninja import Query, Router
+from pydantic import BaseModel, Field
 
-from dashboard.api.auth import READ, WRITE, ApiRequest
+from dashboard.api.auth import ADMIN, READ, WRITE, ApiRequest
 from dashboard.gating.asking import ask
 from dashboard.gating.scope import Gate
 from dashboard.gating.verdict import verdict_of
+from dashboard.gating.waivers import waive
+from runners.protocol.fields import Name
 from runners.protocol.verdicts import GateQuery, GateRequest, Verdict
 
 router = Router(tags=["gate"])
+
+
+class WaiverRequest(BaseModel):
+    head: Name
+    base: Name | None = None
+    reason: str = Field(max_length=2000)
 
 
 @router.get("/projects/{project}/gate", response=Verdict, auth=READ)
@@ -22,4 +31,12 @@ def ask_for_verdict(request: ApiRequest, project: str, wanted: GateRequest) -> V
     """Queues the comparisons, once, and answers as the GET does."""
     gate = Gate.of(request.auth.project(project), wanted, fetch=True)
     ask(gate, profile=wanted.profile)
+    return verdict_of(gate)
+
+
+@router.post("/projects/{project}/gate/waivers", response=Verdict, auth=ADMIN)
+def waive_verdict(request: ApiRequest, project: str, wanted: WaiverRequest) -> Verdict:
+    """Lets this head pass against this base, whatever is measured."""
+    gate = Gate.of(request.auth.project(project), GateQuery(head=wanted.head, base=wanted.base))
+    waive(gate, f"token {request.auth.token}", wanted.reason)
     return verdict_of(gate)

@@ -27,6 +27,8 @@ class SeriesItem(BaseModel):
     tool: str
     unit: str
     better: str
+    noise: float | None = Field(description="The relative scatter of one point.")
+    detectable_change: float | None = Field(description="The smallest step that history shows.")
 
     @classmethod
     def of(cls, series: Series) -> "SeriesItem":

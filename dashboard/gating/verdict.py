@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dashboard.gating.scope import Gate
 from dashboard.gating.unpaired import UnpairedCase, history_by_case
+from dashboard.gating.waivers import waiver_of
 from dashboard.ingest.catalogue import case_key
 from dashboard.jobs.states import Order
 from dashboard.models import Case, Job, JobState, Purpose, Result, Worker
@@ -29,13 +30,17 @@ def verdict_of(gate: Gate) -> Verdict:
     family += sum(len(each.gate_on) for each in uploaded)
     cases = [verdict for order in orders for verdict in _from_suite(order, base, head, family)]
     cases += [verdict for each in uploaded for verdict in each.verdicts(family)]
-    return Verdict(
+    verdict = Verdict(
         verdict=overall(cases),
         base=gate.base.sha if gate.base else None,
         head=gate.head.sha,
         cases=cases,
         notes=list(_notes(gate, orders, base, head, empty=not cases)),
     )
+    if verdict.verdict != "pass" and (waiver := waiver_of(gate)):
+        verdict.notes.insert(0, f"The verdict was {verdict.verdict}. {waiver}")
+        verdict.verdict, verdict.waived = "pass", True
+    return verdict
 
 
 def _is_upload(gate: Gate, case: Case, results: list[Result]) -> bool:

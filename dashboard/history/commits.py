@@ -7,7 +7,7 @@ from itertools import islice
 from django.db.models import OuterRef, Subquery
 
 from dashboard.history.mirror import Mirror
-from dashboard.models import Commit, Point, Project, Tag
+from dashboard.models import Commit, Point, Project, Series, Tag
 
 _BATCH = 500
 
@@ -51,7 +51,10 @@ def _move(project: Project, positions: Mapping[str, int | None]) -> None:
     )
     position = Subquery(Commit.objects.filter(pk=OuterRef("commit_id")).values("position"))
     moved = project.commits.filter(sha__in=positions)
-    Point.objects.filter(commit__in=moved).update(position=position)
+    points = Point.objects.filter(commit__in=moved)
+    if points.update(position=position):
+        placed = [place for place in positions.values() if place is not None]
+        Series.objects.filter(pk__in=points.values("series")).mark_changed(placed)
 
 
 def record_tags(mirror: Mirror) -> list[Tag]:

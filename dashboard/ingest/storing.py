@@ -9,7 +9,17 @@ from django.db import transaction
 
 from dashboard.ingest.catalogue import Catalogue
 from dashboard.ingest.points import points_from
-from dashboard.models import Artifact, Commit, Environment, Job, Point, Project, Purpose, Result
+from dashboard.models import (
+    Artifact,
+    Commit,
+    Environment,
+    Job,
+    Point,
+    Project,
+    Purpose,
+    Result,
+    Series,
+)
 from dashboard.models.jobs import HISTORY_PURPOSES
 from dashboard.models.packing import pack
 from runners.protocol.results import CaseResult
@@ -97,3 +107,5 @@ def _refresh_points(changed: Sequence[Result], catalogue: Catalogue) -> None:
         for point in points_from(results, positions[commit], catalogue)
     ]
     Point.objects.bulk_create(points, batch_size=_BATCH)
+    on_branch = [position for position in positions.values() if position is not None]
+    Series.objects.filter(case__in=cases).mark_changed(on_branch)

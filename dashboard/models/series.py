@@ -1,8 +1,10 @@
 """The history lines. Points are derived from results, and only `dashboard.ingest` writes them."""
 
+from collections.abc import Collection
 from typing import Self
 
 from django.db import models
+from django.db.models.functions import Coalesce, Greatest, Least
 
 from dashboard.models.projects import Commit, Project
 from runners.protocol.fields import case_label
@@ -30,6 +32,16 @@ class SeriesQuerySet(models.QuerySet["Series"]):
     def of(self, project: Project) -> Self:
         return self.filter(case__project=project).select_related("case")
 
+    def mark_changed(self, positions: Collection[int]) -> None:
+        """Asks for an analysis around these positions."""
+        if positions:
+            low, high = min(positions), max(positions)
+            self.update(
+                changed_from=Least(Coalesce("changed_from", low), low),
+                changed_to=Greatest(Coalesce("changed_to", high), high),
+                revision=models.F("revision") + 1,
+            )
+
 
 class Series(models.Model):
     case = models.ForeignKey(Case, models.CASCADE, related_name="series")
@@ -43,6 +55,7 @@ class Series(models.Model):
     # The positions between which points have changed since the last analysis.
     changed_from = models.IntegerField(null=True)
     changed_to = models.IntegerField(null=True)
+    revision = models.IntegerField(default=0)
 
     objects = SeriesQuerySet.as_manager()
 

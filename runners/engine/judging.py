@@ -42,7 +42,7 @@ class Judge:
         return [
             verdict
             for pair in self._pairs(base, head)
-            for verdict in self.explained(pair, partial(self._compare, pair.head.params))
+            for verdict in self.explained(pair, partial(self.compare, pair.head.params))
         ]
 
     def settled(self, base: Sequence[CaseResult], head: Sequence[CaseResult]) -> bool:
@@ -82,9 +82,9 @@ class Judge:
             if pair.base and pair.base.status == pair.head.status == "ok":
                 before, after = pair.base.metrics, pair.head.metrics
                 for name in set(pair.gate_on) & before.keys() & after.keys():
-                    yield self._compare(pair.head.params, name, before[name], after[name])
+                    yield self.compare(pair.head.params, name, before[name], after[name])
 
-    def _compare(self, params: Params, name: str, base: Metric, head: Metric) -> Judgement:
+    def compare(self, params: Params, name: str, base: Metric, head: Metric) -> Judgement:
         known = next((n for n in self.noise if (n.params, n.metric) == (params, name)), None)
         rule = Rule(
             threshold=self.benchmark.threshold,

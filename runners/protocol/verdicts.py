@@ -78,6 +78,7 @@ class Verdict(BaseModel):
     head: str
     cases: list[CaseVerdict]
     notes: list[str] = []
+    waived: bool = Field(False, description="It passes because an admin said so; see `notes`.")
 
 
 def overall(cases: Iterable[CaseVerdict]) -> Overall:

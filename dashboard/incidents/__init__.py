@@ -1,0 +1,1 @@
+"""Finds changes in history, confirms and narrows them, and keeps them as incidents."""

@@ -1,0 +1,47 @@
+"""How far an incident reaches."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from django.db.models import Exists, OuterRef
+
+from dashboard.models import Case, Incident, Point, Shift
+
+
+@dataclass(frozen=True)
+class Reach:
+    case: Case
+    status: Literal["affected", "clean", "not measured"]
+    # The incident's shifts in this case.
+    shifts: list[Shift]
+
+
+def coverage(incident: Incident) -> list[Reach]:
+    """Every case of the project, the affected first.
+
+    A case is clean if it has points on both sides of the incident, and no rerun is pending.
+    """
+    start, end = incident.first.position or 0, incident.last.position or 0
+    points = Point.objects.filter(series__case=OuterRef("pk"))
+    doubts = Shift.objects.filter(
+        series__case=OuterRef("pk"),
+        status=Shift.Status.SUSPECTED,
+        before__position__lt=end,
+        after__position__gte=start,
+    )
+    cases = incident.project.cases.order_by("benchmark", "hardware", "pk")
+    measured = cases.filter(
+        Exists(points.filter(position__lt=start)),
+        Exists(points.filter(position__gte=end)),
+        ~Exists(doubts),
+    )
+    clean = set(measured.values_list("pk", flat=True))
+    shifts = list(incident.shifts.standing().select_related("series"))
+    reaches = []
+    for case in cases:
+        own = [shift for shift in shifts if shift.series.case_id == case.pk]
+        unaffected: Literal["clean", "not measured"] = (
+            "clean" if case.pk in clean else "not measured"
+        )
+        reaches.append(Reach(case, "affected" if own else unaffected, own))
+    return sorted(reaches, key=lambda reach: reach.status)

@@ -1,0 +1,60 @@
+"""Paired comparisons that Pacewatch asks for by itself, and what they showed."""
+
+from collections.abc import Sequence
+
+from dashboard import wakeups
+from dashboard.gating.noise import noise_to_borrow
+from dashboard.jobs import states
+from dashboard.jobs.assignments import work_of
+from dashboard.models import Case, Commit, Job, Priority, Purpose, Series
+from runners.engine.judging import Judge
+from runners.stats.comparison import Judgement
+from runners.suite.schema import Benchmark
+
+_MOST_PACKAGES = 8
+
+
+def queue(
+    purpose: Purpose, benchmark: Benchmark, cases: Sequence[Case], base: Commit, head: Commit
+) -> Job:
+    params = [each for each in benchmark.cases() if each in [case.params for case in cases]]
+    order = states.Order(purpose, benchmark, cases[0].hardware, head, base, cases=params)
+    noise = [known.model_dump() for known in noise_to_borrow(order)]
+    wakeups.wake_workers()
+    family = len(params) * len(benchmark.gate_on)
+    return states.enqueue(order, Priority.INVESTIGATION, family=family, noise=noise)
+
+
+def judgement(job: Job, series: Series) -> Judgement | None:
+    """None if either commit gave no valid samples of the series."""
+    valid = job.results.filter(case=series.case_id, status="ok")
+    metrics = {result.commit_id: result.as_reported().metrics for result in valid}
+    base, head = (metrics.get(c or 0, {}).get(series.metric) for c in (job.base_id, job.commit_id))
+    if base is None or head is None:
+        return None
+    work = work_of(job)
+    judge = Judge(job.suite.benchmark[0], job.hardware, work.family, work.noise)
+    return judge.compare(series.case.params, series.metric, base, head)
+
+
+def explanation(job: Job, series: Series) -> str:
+    """The cause that the comparison named, and the packages that differ between its commits."""
+    causes = [
+        verdict.explanation
+        for verdict in job.case_verdicts
+        if (verdict.params, verdict.metric) == (series.case.params, series.metric)
+    ]
+    return " ".join(filter(None, [*causes, _package_changes(job)]))
+
+
+def _package_changes(job: Job) -> str:
+    work = work_of(job)
+    before, after = work.base.packages if work.base else {}, work.head.packages
+    changes = [
+        f"{name} {before.get(name, 'absent')} → {after.get(name, 'absent')}"
+        for name in sorted(before.keys() | after.keys())
+        if before.get(name) != after.get(name)
+    ]
+    more = f", and {len(changes) - _MOST_PACKAGES} more" if len(changes) > _MOST_PACKAGES else ""
+    listed = ", ".join(changes[:_MOST_PACKAGES])
+    return f"Installed packages differ: {listed}{more}." if changes else ""

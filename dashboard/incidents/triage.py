@@ -1,0 +1,38 @@
+"""What people decide about an incident."""
+
+from typing import Annotated
+
+from django.db import transaction
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from dashboard.models import Incident, IncidentEvent, IncidentState
+from runners.protocol.fields import Label, Text
+
+Link = Annotated[str, StringConstraints(max_length=2000, pattern=r"^(https?://[^\s\x00-\x1f]+)?$")]
+
+
+class Triage(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    state: IncidentState | None = None
+    owner: Label | None = None
+    note: Annotated[Text, Field(max_length=10_000)] | None = None
+    link: Link | None = None
+
+
+@transaction.atomic
+def triage(incident: Incident, actor: str, changes: Triage) -> None:
+    incident.project.lock()
+    incident.refresh_from_db()
+    wanted = changes.model_dump(exclude_none=True, mode="json")
+    changed = {name: value for name, value in wanted.items() if getattr(incident, name) != value}
+    if not changed:
+        return
+    for name, value in changed.items():
+        setattr(incident, name, value)
+    incident.triaged = incident.triaged or "state" in changed
+    incident.save()
+    text = "; ".join(f"{name}: {value or 'cleared'}" for name, value in changed.items())
+    incident.events.create(kind=IncidentEvent.Kind.TRIAGED, text=text, actor=actor)
