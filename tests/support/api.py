@@ -30,8 +30,16 @@ class Api:
         return self._checked(self.client.get(self._url(route), query), status)
 
     def post(self, route, body=None, status=200):
-        answer = self.client.post(self._url(route), body or {}, content_type="application/json")
-        return self._checked(answer, status)
+        return self._send(self.client.post, route, body or {}, status)
+
+    def patch(self, route, body, status=200):
+        return self._send(self.client.patch, route, body, status)
+
+    def put(self, route, body, status=200):
+        return self._send(self.client.put, route, body, status)
+
+    def _send(self, method, route, body, status):
+        return self._checked(method(self._url(route), body, "application/json"), status)
 
     def items(self, route, **query):
         return self.get(route, limit=1000, **query)["items"]
