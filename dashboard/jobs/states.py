@@ -10,7 +10,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboard.models import Attempt, Commit, Job, JobState, Priority, Purpose
+from dashboard.models import Approval, Attempt, Commit, Job, JobState, Priority, Purpose
 from runners.protocol.fields import Params, digest
 from runners.protocol.verdicts import CaseVerdict
 from runners.suite.schema import Benchmark
@@ -31,6 +31,14 @@ class Order:
     profile: bool = False
     # Tells a deliberate repeat from the job that it repeats.
     repeat: str = ""
+    fork: bool = False
+
+    @property
+    def shape(self) -> str:
+        project = self.commit.project
+        how = project.suite.settings_digest(self.benchmark)
+        cases = self.cases or self.benchmark.cases()
+        return digest([project.pk, self.benchmark.name, how, cases, bool(self.base), self.profile])
 
     @property
     def key(self) -> str:
@@ -62,8 +70,21 @@ def enqueue(order: Order, priority: Priority, **work: object) -> Job:
         "benchmark": order.benchmark.name,
         "hardware": order.hardware,
         "work": work,
+        "shape": order.shape,
+        "fork": order.fork or any(map(from_fork, filter(None, [order.commit, order.base]))),
     }
-    return project.jobs.get_or_create(key=order.key, defaults=fields)[0]
+    job = project.jobs.get_or_create(key=order.key, defaults=fields)[0]
+    if fields["fork"] and not job.fork:
+        job.fork = True
+        job.save(update_fields=["fork"])
+    return job
+
+
+def from_fork(commit: Commit) -> bool:
+    """A commit that was once run as a fork's stays one until it is merged, whoever asks."""
+    return commit.position is None and (
+        commit.jobs.filter(fork=True).exists() or Approval.objects.filter(commit=commit).exists()
+    )
 
 
 def start(job: Job, hardware: str) -> bool:

@@ -1,4 +1,5 @@
 from dashboard.models.access import Scope, Token
+from dashboard.models.fleet import Alert, AlertKind, Budget
 from dashboard.models.forges import (
     Approval,
     Delivery,
@@ -22,9 +23,12 @@ from dashboard.models.results import Artifact, Environment, Result, UploadKey
 from dashboard.models.series import Case, Point, Series
 
 __all__ = [
+    "Alert",
+    "AlertKind",
     "Approval",
     "Artifact",
     "Attempt",
+    "Budget",
     "Case",
     "Channel",
     "Commit",

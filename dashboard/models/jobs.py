@@ -51,7 +51,14 @@ class JobState(models.TextChoices):
 class WorkerQuerySet(models.QuerySet["Worker"]):
     def serving(self, project: Project) -> Self:
         anywhere = models.Q(token__project=None) | models.Q(token__project=project)
-        return self.filter(anywhere, token__revoked_at=None)
+        return self.enrolled().filter(anywhere)
+
+    def enrolled(self) -> Self:
+        return self.filter(token__revoked_at=None, retired=False)
+
+    def willing(self, *, fork: bool) -> Self:
+        """Those that would take a new job, which may be a fork's."""
+        return self.filter(draining=False, **({"takes_forks": True} if fork else {}))
 
     def live(self) -> Self:
         return self.filter(seen_at__gte=timezone.now() - LIVE_FOR)
@@ -64,15 +71,26 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
 
 
 class Worker(models.Model):
-    key = models.CharField(max_length=200, unique=True)
+    key = models.CharField(max_length=200)
     token = models.ForeignKey(Token, models.CASCADE, related_name="workers")
     hardware = models.CharField(max_length=200)
     host = models.CharField(max_length=200)
     version = models.CharField(max_length=200)
     environment = models.ForeignKey("Environment", models.PROTECT, related_name="+")
     seen_at = models.DateTimeField()
+    takes_forks = models.BooleanField(default=True)
+    # Why it asks for no jobs, in its own words.
+    problem = models.TextField(blank=True)
+    # It ends its job, and gets no other.
+    draining = models.BooleanField(default=False)
+    # Nothing is planned for it, and its silence is expected. It ends when the worker is heard.
+    retired = models.BooleanField(default=False)
 
     objects = WorkerQuerySet.as_manager()
+
+    class Meta:
+        # With the token in it, one token cannot speak for another's worker.
+        constraints = [models.UniqueConstraint(fields=["token", "key"], name="one_worker")]
 
     def __str__(self) -> str:
         return f"{self.hardware} on {self.host}"
@@ -107,6 +125,10 @@ class Job(models.Model):
     hardware = models.CharField(max_length=200, blank=True)
     # The parts of `runners.protocol.jobs.Work` that are fixed when the job is queued.
     work = models.JSONField()
+    # A digest of what decides its duration: jobs of one shape predict each other's.
+    shape = models.CharField(max_length=16, blank=True)
+    # Whether it runs code from a fork, which a worker can refuse.
+    fork = models.BooleanField(default=False)
 
     state = models.CharField(max_length=16, choices=JobState, default=JobState.QUEUED)
     priority = models.IntegerField(choices=Priority)
@@ -125,7 +147,10 @@ class Job(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_job")]
-        indexes = [models.Index(fields=["state", "hardware"])]
+        indexes = [
+            models.Index(fields=["state", "hardware"]),
+            models.Index(fields=["shape", "hardware", "finished_at"]),
+        ]
 
     def __str__(self) -> str:
         against = f" against {self.base}" if self.base else ""
@@ -165,12 +190,19 @@ class Attempt(models.Model):
     outcome = models.CharField(max_length=16, choices=Outcome, default=Outcome.RUNNING)
     message = models.TextField(blank=True)
     packed_log = models.BinaryField(default=b"")
+    # What it is doing now, such as "Pair 3 of at most 20".
+    step = models.TextField(blank=True)
+    # Whether it went ahead of more urgent jobs, because its own had waited so long.
+    out_of_turn = models.BooleanField(default=False)
     started_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["outcome", "expires_at"])]
+        indexes = [
+            models.Index(fields=["outcome", "expires_at"]),
+            models.Index(fields=["ended_at"]),
+        ]
 
     def __str__(self) -> str:
         return f"attempt {self.pk}"
