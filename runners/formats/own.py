@@ -1,20 +1,33 @@
-"""Pacewatch's own format: a list of results, alone or under the key `results`."""
+"""Pacewatch's own formats: an upload, or its list of results alone."""
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
-from runners.errors import InputError
+from runners.formats.documents import Node
+from runners.formats.runs import Run
 from runners.protocol.results import CaseResult
 
-_RESULTS = TypeAdapter(list[CaseResult])
+NAME = "Pacewatch results"
 
 
-def read(document: object, source: str) -> list[CaseResult]:
-    listed = document.get("results") if isinstance(document, dict) else document
-    if not isinstance(listed, list) or not listed:
-        raise InputError(f"{source} holds no list of results")
+def recognises(document: Node) -> bool:
+    return _is_result(document) or _is_result(document["results"].first())
+
+
+def read(document: Node) -> list[Run]:
+    if _is_result(document):
+        return [Run(_result(document))]
+    commit, hardware, host = (document[key].text() for key in ("commit", "hardware", "host"))
+    return [Run(_result(each), commit, hardware, host) for each in document["results"].each()]
+
+
+def _is_result(node: Node) -> bool:
+    return isinstance(node["benchmark"].value, str) and ("metrics" in node or "status" in node)
+
+
+def _result(node: Node) -> CaseResult:
     try:
-        return _RESULTS.validate_python(listed)
+        return CaseResult.model_validate(node.value)
     except ValidationError as error:
         problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{source}: results.{place}: {problem['msg']}") from None
+        place = ".".join([node.place, *map(str, problem["loc"])]).strip(".")
+        raise Node(None, place).error(problem["msg"]) from None

@@ -9,7 +9,10 @@ _SERVING = re.compile(
     r"(mean|median|std|min|max|p[\d.]+)_(ttft|tpot|itl|e2el)|\w+_(throughput|goodput)"
 )
 _STARTUP = re.compile(r"time_to_\w+")
-_SECONDARY = re.compile(r"(cpu|user|system)_time|peak_\w*memory|module_count")
+_SECONDARY = re.compile(
+    r"(cpu|user|system)_time|peak_\w*memory|module_count|phase_\w+"
+    r"|cpu_cycles|instructions|cache_references|(cache|branch)_misses"
+)
 
 
 def main_metrics(names: Collection[str]) -> list[str]:

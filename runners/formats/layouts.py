@@ -1,0 +1,234 @@
+"""Brings each layout of a table into one shape: a record of headed cells per run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from runners.errors import InputError
+from runners.formats import numbers
+from runners.formats.grid import Row
+from runners.formats.headings import Heading, canonical_unit, heading
+
+
+@dataclass(frozen=True)
+class Cell:
+    heading: Heading
+    text: str
+    place: str
+    better: str = ""
+
+
+Record = list[Cell]
+
+# Merged cells are pasted as a value and then blanks.
+_FILLED_DOWN = ("model", "benchmark", "modality", "dataset")
+_VARIANT = re.compile(
+    r"(before|after|base(line)?|head|main|master|old|new|this pr|pr|with|without|w/o?|v\d)\b.*"
+)
+FAILURE = re.compile(r"(?i)oom|out of memory|fail(ed|ure)?|error|crash(ed)?|timeout|timed out|dnf")
+_HEADER_WITHIN = 200
+
+
+def records(rows: Sequence[Row], notes: list[str]) -> Iterator[Record]:
+    """Of every table among the rows. What stands above the first header is a title."""
+    starts = [at for at in range(len(rows)) if _is_header(rows, at)]
+    # Of two in a row, the first holds the names of groups.
+    starts = sorted(set(starts) - {at - 1 for at in starts})
+    for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
+        header = _with_groups(rows[start], rows[start - 1] if start else None)
+        body = list(takewhile(lambda row: not row.underlined, rows[start + 1 : end]))
+        if (label := _label_column(header, body)) is None:
+            yield from _row_per_run(header, body, notes)
+        elif "value" in {heading(cell).name for cell in header.cells}:
+            yield from _row_per_value(header, body, label)
+        else:
+            yield from _column_per_run(header, body, label, notes)
+
+
+def _is_units(row: Row) -> bool:
+    filled = [cell.strip("()[]") for cell in row.cells if not numbers.is_absent(cell)]
+    return bool(filled) and all(canonical_unit(cell) for cell in filled)
+
+
+def _is_header(rows: Sequence[Row], at: int) -> bool:
+    row = rows[at]
+    filled = [cell for cell in row.cells if cell]
+    if len(row.cells) < 2 or at + 1 == len(rows):
+        return False
+    measures = sum(map(numbers.is_quantity, filled))
+    if measures and heading(row[0]).name not in ("concurrency", "request_rate", "metric"):
+        return False
+    if measures:
+        above = at and len(rows[at - 1].cells) == len(row.cells)
+        return not above and heading(rows[at + 1][0]).role == "metric"
+    headings = [heading(cell) for cell in filled]
+    names = {each.name for each in headings if each.role == "field"}
+    if "metric" in names:
+        return len(filled) > 1
+    if at and _is_units(row) and _is_header(rows, at - 1):
+        return False
+    if any(each.role == "metric" for each in headings):
+        # In a table with a row per metric, a row may hold nothing but "n/a" or "OOM".
+        return len(filled) > 1 and sum(each.role != "unknown" for each in headings) > (
+            heading(row[0]).role == "metric" and at > 0
+        )
+    below = rows[at + 1]
+    if _is_units(below) or (at < _HEADER_WITHIN and {"benchmark", "commit"} & names):
+        return len(filled) > 1 and len(below.cells) == len(row.cells)
+    corner = heading(row[0]).name
+    return corner in ("", "model") and heading(below[0]).role == "metric" and _has_number(below)
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(_is_value, row.cells))
+
+
+def _is_value(text: str) -> bool:
+    return numbers.is_quantity(text) or bool(FAILURE.fullmatch(text))
+
+
+def _with_groups(header: Row, above: Row | None) -> Row:
+    """Joins a group such as "TTFT (ms)" to the "Mean" and "P99" below it."""
+    if above is None or _has_number(above):
+        return header
+    cells, group = [], ""
+    for column, cell in enumerate(header.cells):
+        group = above[column] or group
+        bare = re.fullmatch(r"(?i)(mean|avg|average|median|max|p[\d.]+)( ?\(.*\))?", cell)
+        joined = f"{group} {cell}".strip()
+        known = heading(group).role == "metric"
+        cells.append(joined if bare and known else cell or above[column])
+    return Row(header.line, cells)
+
+
+def _label_column(header: Row, body: Sequence[Row]) -> int | None:
+    """The column that names metrics, if the table has a row per metric."""
+    headings = [heading(cell) for cell in header.cells]
+    for column, each in enumerate(headings):
+        if (each.role, each.name) == ("field", "metric"):
+            return column
+    if any(each.role == "metric" for each in headings):
+        return None
+    named = (heading(row[0]).role == "metric" and _has_number(row) for row in body[:_HEADER_WITHIN])
+    return 0 if any(named) else None
+
+
+def _data_rows(header: Row, body: Sequence[Row], notes: list[str]) -> Iterator[Row]:
+    width = max(column for column, cell in enumerate(header.cells) if cell) + 1
+    for row in body:
+        if (sum(map(bool, row.cells)) == 1 or len(row.cells) < width) and not _has_number(row):
+            notes.append(f"line {row.line} has no numbers, and is left out")
+        elif any(row.cells[len(header.cells) :]) or len(row.cells) < width:
+            raise InputError(
+                f"line {row.line} has {len(row.cells)} cells, and the header on line "
+                f"{header.line} has {len(header.cells)}; is a separator missing or unquoted?"
+            )
+        else:
+            yield row
+
+
+def _unit_in(texts: Iterator[str]) -> str:
+    """The unit beside the first number."""
+    text = next((text for text in texts if numbers.is_quantity(text)), "")
+    try:
+        return canonical_unit(numbers.quantity(text, "point")[1])
+    except InputError:
+        return ""
+
+
+def _row_per_run(header: Row, body: list[Row], notes: list[str]) -> Iterator[Record]:
+    units = body.pop(0) if body and _is_units(body[0]) else Row(0, [])
+    headings = []
+    for column, cell in enumerate(header.cells):
+        stated = canonical_unit(units[column].strip("()[]"))
+        found = heading(cell, stated)
+        if found.role == "metric" and stated not in ("", found.unit):
+            raise InputError(f"line {units.line} gives {cell!r} another unit, {units[column]!r}")
+        if found.role == "unknown":
+            found = heading(cell, _unit_in(row[column] for row in body[:_HEADER_WITHIN]))
+        headings.append(found)
+    measured = [column for column, each in enumerate(headings) if each.role == "metric"]
+    # Prose and logs have commas too.
+    if not any(_is_value(row[column]) for row in body[:_HEADER_WITHIN] for column in measured):
+        return
+    labels = [column for column, each in enumerate(headings) if each.role != "metric"]
+    above: dict[int, str] = {}
+    rows = list(_data_rows(header, body, notes))
+    for row in rows:
+        if row is not rows[0] and row.is_total(labels or [0]) and row in rows[-3:]:
+            notes.append(f"line {row.line} is left out as a total")
+            continue
+        record = []
+        for column, each in enumerate(headings):
+            if each.name in _FILLED_DOWN and each.role != "metric":
+                above[column] = row[column] or above.get(column, "")
+            place = f"line {row.line}, column {each.text!r}"
+            record.append(Cell(each, above.get(column, row[column]), place))
+        yield record
+
+
+def _row_per_value(header: Row, body: list[Row], label: int) -> Iterator[Record]:
+    """Rows of `metric` and `value` that agree in every other column are one run."""
+    headings = [heading(cell) for cell in header.cells]
+    at = {each.name: column for column, each in enumerate(headings) if each.role == "field"}
+    own = {at.get(name) for name in ("metric", "value", "unit", "better")}
+    others = [column for column in range(len(headings)) if column not in own]
+    runs: dict[tuple[str, ...], list[Record]] = defaultdict(list)
+    above: dict[int, str] = {}
+    for row in _data_rows(header, body, []):
+        for column in others:
+            filled = headings[column].name in _FILLED_DOWN and not row[column]
+            above[column] = above.get(column, "") if filled else row[column]
+        text, place = row[at["value"]], f"line {row.line}"
+        unit = row[at["unit"]] if "unit" in at else _unit_in(iter([text]))
+        better = row[at["better"]].lower() if "better" in at else ""
+        found = heading(row[label], canonical_unit(unit))
+        if better and found.role == "unknown":
+            found = replace(found, role="metric", unit=found.unit or unit)
+        repeats = runs[tuple(above[each] for each in others if headings[each].role != "aside")]
+        if not repeats or any(cell.heading == found for cell in repeats[-1]):
+            repeats.append([Cell(headings[column], above[column], place) for column in others])
+        repeats[-1].append(Cell(found, text, place, better))
+    return (record for repeats in runs.values() for record in repeats)
+
+
+def _column_per_run(header: Row, body: list[Row], label: int, notes: list[str]) -> Iterator[Record]:
+    rows = [row for row in _data_rows(header, body, notes) if not row.is_total([label])]
+    units = next((at for at, cell in enumerate(header.cells) if heading(cell).name == "unit"), None)
+    for column, title in enumerate(header.cells):
+        if column in (label, units) or not any(row[column] for row in rows):
+            continue
+        if title and (heading(title).role == "aside" and not heading(title).name):
+            if not re.match(r"(?i)(run|trial|round)\b", title):
+                notes.append(f"the column {title!r} is left out")
+                continue
+        elif not any(_is_value(row[column]) for row in rows):
+            notes.append(f"the column {title!r} has no numbers, and is left out")
+            continue
+        record = _titled(title, header, label, column)
+        for row in rows:
+            unit = _unit_in(iter([row[column]])) if units is None else canonical_unit(row[units])
+            place = f"line {row.line}, column {title!r}"
+            record.append(Cell(heading(row[label], unit), row[column], place))
+        yield record
+
+
+def _titled(title: str, header: Row, label: int, column: int) -> Record:
+    """What a column's title says about its run."""
+    place, corner = f"line {header.line}, column {column + 1}", heading(header[label])
+    name, equals, value = title.partition("=")
+    if heading(title).role == "aside" and title:
+        return []
+    if corner.role == "param" or corner.name in ("commit", "hardware", "benchmark"):
+        return [Cell(corner, title, place)]
+    if equals and name.strip():
+        return [Cell(replace(heading(name), role="param"), value.strip(), place)]
+    if not title or numbers.is_quantity(title):
+        raise InputError(
+            f"{place}: {title!r} does not say what the column is; "
+            "name a model there, or a parameter, as in concurrency=10"
+        )
+    kind = "variant" if _VARIANT.fullmatch(title.lower()) else "model"
+    return [Cell(Heading(title, "param", kind), title, place)]

@@ -1,0 +1,126 @@
+"""Recognises a file by its content, and hands it to its reader."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Protocol
+
+from pydantic import ValidationError
+
+from runners.errors import InputError
+from runners.formats import (
+    aiperf,
+    documents,
+    grid,
+    guidellm,
+    hyperfine,
+    hyperfine_console,
+    hyperfine_csv,
+    own,
+    pytest_benchmark,
+    sglang,
+    table,
+    vllm_console,
+    vllm_offline,
+    vllm_serve,
+)
+from runners.formats.documents import Node
+from runners.formats.numbers import Mark
+from runners.formats.runs import Reading, Run, UnknownFormatError
+from runners.formats.text import read_text
+
+MOST_RUNS = 100_000
+_UNKNOWN = (
+    "Pacewatch finds no results in it. It reads vllm bench, hyperfine, GuideLLM, AIPerf, SGLang "
+    "and pytest-benchmark, and tables with a heading such as 'Mean TTFT (ms)' or 'Time (s)'"
+)
+
+
+class JsonFormat(Protocol):
+    NAME: str
+
+    def recognises(self, document: Node) -> bool: ...
+
+    def read(self, document: Node) -> list[Run]: ...
+
+
+# SGLang's keys include vLLM's, so it comes first.
+_JSON_FORMATS: tuple[JsonFormat, ...] = (
+    own,
+    hyperfine,
+    guidellm,
+    pytest_benchmark,
+    aiperf,
+    sglang,
+    vllm_serve,
+    vllm_offline,
+)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError("it is not a regular file")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error.strerror}") from None
+
+
+def read(file: IO[bytes], decimal: Mark | None = None) -> Reading:
+    """All of the file's runs, or an `InputError` that names the place and the cause."""
+    text = read_text(file)
+    if not text or text.isspace():
+        raise InputError("it is empty")
+    try:
+        reading = _from_json(text) if documents.looks_like_json(text) else _from_text(text, decimal)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{str(problem['input'])[:60]!r}: {problem['msg']}") from None
+    if not reading.runs:
+        raise InputError(f"it is in the format {reading.format!r}, but holds no results")
+    if len(reading.runs) > MOST_RUNS:
+        raise InputError(f"it has more than the limit of {MOST_RUNS:,} results")
+    return reading
+
+
+def _from_console(text: str) -> Reading | None:
+    found = [each for each in (vllm_console.read(text), hyperfine_console.read(text)) if each]
+    runs = [run for each in found for run in each.runs]
+    return Reading(" and ".join(each.format for each in found), runs) if found else None
+
+
+def _from_text(text: str, decimal: Mark | None) -> Reading:
+    if reading := _from_console(text):
+        return reading
+    for cells in grid.grids(text):
+        if reading := hyperfine_csv.read(cells, decimal) or table.read(cells, decimal):
+            return reading
+    raise UnknownFormatError(_UNKNOWN)
+
+
+def _from_json(text: str) -> Reading:
+    try:
+        parsed = documents.parse(text)
+    except documents.NotJsonError:
+        # A log may begin with a line of JSON.
+        if reading := _from_console(text):
+            return reading
+        raise
+    records = [
+        record
+        for document in parsed
+        for record in (document.each() if isinstance(document.value, list) else [document])
+    ]
+    if len(records) > MOST_RUNS:
+        raise InputError(f"it has more than the limit of {MOST_RUNS:,} records")
+    formats = [next((f for f in _JSON_FORMATS if f.recognises(r)), None) for r in records]
+    if not any(formats):
+        raise UnknownFormatError(_UNKNOWN)
+    runs = []
+    for record, found in zip(records, formats, strict=True):
+        if found is None:
+            raise record.error("unlike the others, this record is no result")
+        runs += found.read(record)
+    return Reading(" and ".join(dict.fromkeys(f.NAME for f in formats if f)), runs)

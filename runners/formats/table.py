@@ -1,0 +1,166 @@
+"""Tables that people made: a row per run, a row per metric, or a row per value."""
+
+from runners.errors import InputError
+from runners.formats import layouts, numbers, serving
+from runners.formats.documents import Node
+from runners.formats.grid import Grid
+from runners.formats.headings import canonical_unit, expected_unit
+from runners.formats.layouts import FAILURE, Cell, Record
+from runners.formats.runs import Reading, Run, as_name, is_private
+from runners.protocol.fields import Params
+from runners.protocol.results import Better, CaseResult, Metric, Status
+from runners.units import stored_unit
+
+NAME = "table"
+_PASSED = ("", "ok", "pass", "passed", "success", "succeeded", "done", "valid", "completed")
+
+
+def read(grid: Grid, given_mark: numbers.Mark | None) -> Reading | None:
+    notes: list[str] = []
+    records = [
+        record
+        for record in layouts.records(grid.rows, notes)
+        if any(cell.heading.role == "metric" for cell in record)
+    ]
+    if not records:
+        return None
+    mark = grid.mark(given_mark)
+    runs = [run for record in records if (run := _Entry(record, mark, notes).run())]
+    return Reading(NAME, runs, list(dict.fromkeys(notes)))
+
+
+class _Entry:
+    """Gathers the cells of one run."""
+
+    def __init__(self, record: Record, mark: numbers.Mark | None, notes: list[str]) -> None:
+        self._mark, self._notes, self._place = mark, notes, record[0].place.partition(",")[0]
+        self._fields: dict[str, str] = {}
+        self._params: Params = {}
+        self._traits: Params = {}
+        self._counts: dict[str, float] = {}
+        self._metrics: dict[str, Metric] = {}
+        self._status: Status = "ok"
+        self._message = ""
+        names = {cell.heading.name for cell in record if cell.heading.role == "metric"}
+        self._is_serving = any(name.endswith(("_ttft", "_tpot", "_itl", "put")) for name in names)
+        self._is_serving |= any(cell.heading.name == "concurrency" for cell in record) and any(
+            map(serving.LATENCY.fullmatch, names)
+        )
+        for cell in record:
+            try:
+                self._take(cell)
+            except InputError as error:
+                raise InputError(f"{cell.place}: {error}") from None
+
+    def run(self) -> Run | None:
+        if not self._metrics and self._status == "ok" and self._counts.get("completed") != 0:
+            self._notes.append(f"{self._place}: a run without any value is left out")
+            return None
+        run = self._serving() if self._is_serving else self._other()
+        changes: dict[str, object] = {"tool": NAME}
+        if name := self._fields.get("benchmark"):
+            changes["benchmark"] = name
+        if self._status != "ok":
+            changes |= {"status": self._status, "message": self._message}
+            changes |= {"metrics": {}} if self._status == "failed" else {}
+        run.result = run.result.model_copy(update=changes)
+        run.traits |= self._traits
+        run.commit, run.hardware, run.host = (
+            self._fields.get(name, "") for name in ("commit", "hardware", "host")
+        )
+        return run
+
+    def _serving(self) -> Run:
+        found = serving.ServingRun(NAME, params=dict(sorted(self._params.items())))
+        for name, count in self._counts.items():
+            setattr(found, name, count)
+        found.metrics = {
+            name: metric
+            for name, metric in self._metrics.items()
+            if metric.median or not serving.LATENCY.fullmatch(name)
+        }
+        return found.finish()
+
+    def _other(self) -> Run:
+        if not any(metric.median for metric in self._metrics.values()) and self._status == "ok":
+            self._status, self._message = "failed", "the run has no measurement above zero"
+        # Without requests, a mean latency is the time of one whole call.
+        if "mean_e2el" in self._metrics and "wall_time" not in self._metrics:
+            self._metrics["wall_time"] = self._metrics.pop("mean_e2el")
+        result = CaseResult(
+            benchmark=NAME,
+            params=dict(sorted(self._params.items())),
+            status=self._status,
+            metrics=dict(sorted(self._metrics.items())),
+        )
+        return Run(result)
+
+    def _take(self, cell: Cell) -> None:
+        role, name, text = cell.heading.role, cell.heading.name, cell.text
+        if role == "param" and name in ("concurrency", "request_rate") and text.lower() == "none":
+            self._params[name] = "inf"
+        elif role == "aside" or numbers.is_absent(text) or (role != "metric" and is_private(name)):
+            return
+        elif role == "metric":
+            self._take_metric(cell)
+        elif role == "count":
+            self._counts[name] = Node(numbers.number(text, self._mark)).number() or 0
+        elif role == "param":
+            self._params[as_name(name)] = self._param(name, text)
+        elif role == "field":
+            self._take_field(name, text)
+        else:
+            self._notes.append(
+                f"{cell.heading.text!r} is no metric with a unit, so it only tells runs apart"
+            )
+            # A fraction is a measurement, and would make a case of each repeat.
+            if len(text) <= 100 and not (numbers.is_quantity(text) and set(text) & set(".,")):
+                self._traits[as_name(name)] = numbers.param_value(text)
+
+    def _param(self, name: str, text: str) -> bool | int | float | str | None:
+        if name in ("concurrency", "request_rate"):
+            return numbers.load_level(text, self._mark)
+        if name.endswith(("_len", "_size")) and numbers.is_quantity(text):
+            value, unit = numbers.quantity(text, self._mark)
+            return text if unit else numbers.whole(value)
+        return numbers.param_value(text.lower() if name in ("modality", "cache") else text)
+
+    def _take_field(self, name: str, text: str) -> None:
+        if name == "exit_code" and numbers.number(text, self._mark):
+            self._status, self._message = "failed", f"the command exited with code {text}"
+        elif name == "status" and text.lower() not in _PASSED:
+            if text.lower() != "invalid" and not FAILURE.fullmatch(text):
+                raise InputError(f"{text[:60]!r} is no status; write ok, failed or invalid")
+            self._status = "invalid" if text.lower() == "invalid" else "failed"
+            self._message = f"the table says {text!r}"
+        self._fields[name] = as_name(text)
+
+    def _take_metric(self, cell: Cell) -> None:
+        found = cell.heading
+        if FAILURE.fullmatch(cell.text):
+            self._status, self._message = "failed", f"the table says {cell.text!r}"
+            return
+        value, beside = numbers.quantity(cell.text, self._mark)
+        if beside and not canonical_unit(beside):
+            raise InputError(f"{beside!r} in {cell.text!r} is not a unit that Pacewatch knows")
+        expected = expected_unit(found.name)
+        # A rate is per second wherever its heading says nothing else.
+        unit = canonical_unit(beside) or found.unit or ("" if expected in ("s", "B") else expected)
+        if expected and not unit:
+            example = "MiB" if expected == "B" else "ms"
+            raise InputError(f"{found.text!r} has no unit; write it as '{found.text} ({example})'")
+        wanted = expected or stored_unit(found.unit)[0]
+        if stored_unit(unit)[0] != wanted:
+            raise InputError(f"{found.name} is measured in {wanted}, not in {unit}")
+        if (name := as_name(found.name)) in self._metrics:
+            raise InputError(f"{name} is given twice for one run; rename one of them")
+        if found.note:
+            self._notes.append(found.note)
+        sample = Node(value).number() or 0.0 if expected else value
+        self._metrics[name] = Metric(unit=unit, better=_better(cell, unit), samples=[sample])
+
+
+def _better(cell: Cell, unit: str) -> Better:
+    if cell.better not in ("", "lower", "higher"):
+        raise InputError(f"better is lower or higher, not {cell.better[:60]!r}")
+    return "higher" if cell.better == "higher" or (not cell.better and "/s" in unit) else "lower"

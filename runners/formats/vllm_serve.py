@@ -1,0 +1,90 @@
+"""The JSON of `vllm bench serve`, of benchmark_serving.py before it, and of `pacewatch load`."""
+
+from runners.formats.documents import Node
+from runners.formats.runs import Run
+from runners.formats.serving import LATENCY, RATE_UNITS, ServingRun
+from runners.protocol.fields import Params
+from runners.protocol.results import OWN_TOOL
+
+NAME = "vllm bench serve"
+
+_RATE_KEYS = {name: name for name in RATE_UNITS} | {
+    "request_goodput:": "request_goodput",
+    "request_inthroughput": "request_throughput",
+    "total_throughput": "total_token_throughput",
+}
+# Settings that `--metadata` or a sweep may add. Other added keys tend to differ with each run.
+SETTINGS = (
+    *("label", "benchmark_name", "modality", "dataset", "dataset_name", "dtype", "quantization"),
+    *("tp", "tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"),
+    *("input_len", "output_len", "random_input_len", "random_output_len", "batch_size"),
+    *("max_num_seqs", "max_num_batched_tokens", "ramp_up_strategy"),
+    *("ramp_up_start_rps", "ramp_up_end_rps"),
+)
+_NO_SETTINGS = {
+    *("date", "timestamp", "model_id", "tokenizer_id", "run_number", "duration", "rtfx"),
+    *("completed", "failed", "num_prompts", "max_concurrency", "request_rate"),
+    *("max_output_tokens_per_s", "max_concurrent_requests", *_RATE_KEYS),
+}
+
+
+def recognises(document: Node) -> bool:
+    return any(map(_latency_name, document.fields)) or (
+        "completed" in document and "request_throughput" in document
+    )
+
+
+def read(document: Node) -> list[Run]:
+    own = document["tool"].text() == OWN_TOOL
+    run = common(document, "pacewatch load" if own else NAME)
+    run.params = {"model": (document["model_id"] or document["model"]).text(), **run.params}
+    run.params |= settings(document)
+    if document["burstiness"].value not in (None, 1) and run.params["request_rate"] != "inf":
+        run.params["burstiness"] = document["burstiness"].load_level()
+    # A client that has both acts on `endpoint_type`.
+    run.backend = (document["endpoint_type"] or document["backend"]).text()
+    if "run_number" in document:
+        run.traits = {
+            key: value
+            for key, value in document.scalars().items()
+            if key not in _NO_SETTINGS and key not in run.params
+            if not (key.endswith("_ms") or key.startswith(("total_", "spec_decode_")))
+        }
+    if document["valid"].value is False:
+        run.problems = [each.text() for each in document["problems"].each()] or ["marked invalid"]
+        run.problems = [text for text in run.problems if " requests failed" not in text]
+    return [run.finish()]
+
+
+def settings(document: Node) -> Params:
+    return {key: value for key, value in sorted(document.scalars().items()) if key in SETTINGS}
+
+
+def common(document: Node, tool: str) -> ServingRun:
+    """The keys that SGLang's client took over from vLLM's."""
+    run = ServingRun(
+        tool,
+        params={
+            "concurrency": document["max_concurrency"].load_level(),
+            "request_rate": document["request_rate"].load_level(),
+        },
+        requested=document["num_prompts"].number(),
+        completed=document["completed"].number(),
+        failed=document["failed"].number(),
+        duration=document["duration"].number(),
+        input_tokens=document["total_input_tokens"].number(),
+        output_tokens=document["total_output_tokens"].number(),
+    )
+    if run.requested is None and (errors := document["errors"].each()):
+        run.requested = len(errors)
+    for key in document.fields:
+        if key in _RATE_KEYS:
+            run.add_rate(_RATE_KEYS[key], document[key].number())
+        elif name := _latency_name(key):
+            run.add_latency(name, document[key].number())
+    return run
+
+
+def _latency_name(key: str) -> str:
+    name = key.replace("e2e_latency", "e2el").removesuffix("_ms")
+    return name if key.endswith("_ms") and LATENCY.fullmatch(name) else ""
