@@ -21,10 +21,11 @@ from runners.measure.session import Plan, time_command
 from runners.measure.timer import Timer
 
 HELP = [str(Path(sys.executable).with_name("pacewatch")), "--help"]
-# Each with its share of the rounds. Work on the CPU varies more from run to run than sleep does.
+# Each with its runs per round, and its share of the rounds. A sleep has rare late wake-ups, which
+# a median within the round removes. Work follows the host's speed, which short rounds cancel.
 LONGER = {
-    "sleep 0.05": (["sleep", "0.05"], 0.5),
-    "a busy Python loop": ([sys.executable, "-I", "-S", "-c", "sum(range(2_000_000))"], 5),
+    "sleep 0.05": (["sleep", "0.05"], 7, 0.5),
+    "a busy Python loop": ([sys.executable, "-I", "-S", "-c", "sum(range(2_000_000))"], 1, 7),
 }
 BALLAST_BYTES = 1 << 30
 
@@ -79,8 +80,8 @@ def main() -> int:
     theirs, excess, error = side_by_side(["/bin/true"], 100, rounds)
     figure = f"{excess * 1e6:+.0f} ± {error * 1e6:.0f} µs on hyperfine's {theirs * 1e6:.0f} µs"
     met = [report("/bin/true", figure, "≤ +100 µs", excess <= 100e-6)]
-    for name, (argv, share) in LONGER.items():
-        theirs, excess, error = side_by_side(argv, 2, math.ceil(share * rounds))
+    for name, (argv, runs, share) in LONGER.items():
+        theirs, excess, error = side_by_side(argv, runs, math.ceil(share * rounds))
         figure = (
             f"{excess / theirs:+.2%} ± {error / theirs:.2%} on hyperfine's {theirs * 1e3:.1f} ms"
         )

@@ -11,17 +11,17 @@ _SHORTEST_PART = 50e-6
 
 
 class Drift:
-    """Takes the seconds of each part that both runs have, as (base, head).
+    """Takes the seconds of each part that did the same work in both runs, as (base, head).
 
     Most parts are untouched by a commit, so their median ratio is the host's change of speed.
     """
 
-    def __init__(self, parts: Iterable[tuple[float, float]]) -> None:
+    def __init__(self, parts: Iterable[tuple[float, float]], other_seconds: float = 0) -> None:
         pairs = list(parts)
         ratios = [head / base for base, head in pairs if min(base, head) > _SHORTEST_PART]
         self.slowdown = statistics.median(ratios) if len(ratios) >= _FEWEST_PARTS else 1.0
         whole = min(sum(base for base, _ in pairs), sum(head for _, head in pairs))
-        self._least = max(_LEAST_SECONDS, _LEAST_SHARE_OF_WHOLE * whole)
+        self._least = max(_LEAST_SECONDS, _LEAST_SHARE_OF_WHOLE * (whole + other_seconds))
 
     def stands_out(self, base: float, head: float) -> bool:
         # A part that waits does not follow the host's speed, so it must stand out either way.

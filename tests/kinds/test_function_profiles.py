@@ -5,7 +5,7 @@ import pytest
 from runners.kinds.command import CommandSampler
 from runners.measure.profiles import counting, sampling
 from runners.measure.profiles.calls import CallProfile
-from runners.measure.profiles.diff import function_changes, largest_costs
+from runners.measure.profiles.diff import function_changes, host_slowdown, largest_costs
 from runners.measure.profiles.flame import own_costs, stack_tree
 from runners.measure.profiles.speedscope import Speedscope
 from runners.measure.sources import Sources
@@ -93,6 +93,14 @@ def test_a_slower_host_is_not_blamed_on_any_function(base):
         "f0 (a.py:1) went from 2 calls in 9.00 ms to 1 call in 18.0 ms. "
         "The host's speed varied: most functions took 2.0× as long in head's profile."
     )
+
+
+def test_more_calls_are_not_mistaken_for_a_slower_host():
+    def profile(calls):
+        rows = [[f"f{i}", 1, calls, 9000 * calls, 9000 * calls] for i in range(20)]
+        return CallProfile(files={"a.py": [True, rows]}, processes=1)
+
+    assert host_slowdown(profile(1), profile(5)) == 1
 
 
 def test_stacks_are_a_speedscope_file_and_merge_into_one_tree(base):

@@ -55,7 +55,8 @@ def function_changes(base: CallProfile, head: CallProfile) -> list[FunctionChang
             side[key].function if key in side else _NEVER_CALLED for side in (before, after)
         )
         maybe_left_out = _NEVER_CALLED in (old, new) and entry.function.total_time < unsure
-        if entry.waits or (maybe_left_out and not entry.own):
+        importing = entry.file.startswith("<frozen importlib")  # The import tree tells it better.
+        if entry.waits or importing or (maybe_left_out and not entry.own):
             continue
         if reason := _reason(entry.own, old, new, drift):
             costs = Cost.of(old), Cost.of(new)
@@ -79,11 +80,15 @@ def largest_costs(profile: CallProfile, count: int = 10) -> list[FunctionCost]:
 
 
 def _drift(before: Entries, after: Entries) -> Drift:
-    return Drift(
-        (before[key].function.self_time / 1e6, entry.function.self_time / 1e6)
-        for key, entry in after.items()
-        if key in before and not entry.waits
-    )
+    same_work, other_seconds = [], 0.0
+    for key in before.keys() & after.keys():
+        if not after[key].waits:
+            old, new = Cost.of(before[key].function), Cost.of(after[key].function)
+            if old.calls == new.calls:
+                same_work.append((old.self_seconds, new.self_seconds))
+            else:
+                other_seconds += min(old.self_seconds, new.self_seconds)
+    return Drift(same_work, other_seconds)
 
 
 def _reason(own: bool, old: Function, new: Function, drift: Drift) -> Reason | None:
