@@ -16,6 +16,11 @@ PUBLIC_URL = (os.environ.get("PACEWATCH_PUBLIC_URL") or "http://127.0.0.1:8000")
 POLL_SECONDS = number_setting("PACEWATCH_POLL_SECONDS", 60)
 LEASE_SECONDS = number_setting("PACEWATCH_LEASE_SECONDS", 30)
 NIGHTLY_HOUR = number_setting("PACEWATCH_NIGHTLY_HOUR", 2)
+SILENT_MINUTES = number_setting("PACEWATCH_SILENT_MINUTES", 5)
+STALE_HOURS = number_setting("PACEWATCH_STALE_HOURS", 48)
+KEEP_LOGS_DAYS = number_setting("PACEWATCH_KEEP_LOGS_DAYS", 90)
+KEEP_ARTIFACTS_DAYS = number_setting("PACEWATCH_KEEP_ARTIFACTS_DAYS", 365)
+KEEP_PAYLOADS_DAYS = number_setting("PACEWATCH_KEEP_PAYLOADS_DAYS", 30)
 
 _public = urlsplit(PUBLIC_URL)
 if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:

@@ -31,7 +31,7 @@ def claim_job(request: ApiRequest, claim: Claim) -> Assignment | None:
 
 @router.post("/attempts/{uuid:attempt}/heartbeat", response=HeartbeatReply)
 def renew_lease(request: ApiRequest, attempt: UUID, beat: Heartbeat) -> HeartbeatReply:
-    return HeartbeatReply(stop=not leasing.renew(_held(request, attempt), beat.log))
+    return HeartbeatReply(stop=not leasing.renew(_held(request, attempt), beat))
 
 
 @router.get("/attempts/{uuid:attempt}/source/{commit}")

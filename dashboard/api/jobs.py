@@ -1,4 +1,4 @@
-"""Jobs: listing, requesting and cancelling them."""
+"""Jobs: listing, requesting, cancelling and rerunning them."""
 
 from datetime import datetime
 
@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 
 from dashboard.api.auth import READ, WRITE, ApiRequest
 from dashboard.api.paging import Page, Paging, given, page
+from dashboard.fleet import control, overview
 from dashboard.history.revisions import find_commit
-from dashboard.jobs import planning, states
+from dashboard.jobs import planning
 from dashboard.models import Job, JobState
 from runners.protocol.fields import HardwareName, Name, Sha
 
@@ -37,6 +38,7 @@ class JobItem(BaseModel):
     benchmark: str
     hardware: str
     purpose: str
+    fork: bool
     state: JobState
     message: str
     created_at: datetime
@@ -59,6 +61,8 @@ class AttemptItem(BaseModel):
 
 class JobDetail(JobItem):
     attempts: list[AttemptItem]
+    step: str | None = Field(description="What it is doing, while it runs.")
+    percent: int | None = Field(description="Its time so far, of what the last ones took.")
 
 
 @router.get("/projects/{project}/jobs", response=Page[JobItem])
@@ -92,11 +96,24 @@ def get_job(request: ApiRequest, project: str, job: int) -> JobDetail:
         AttemptItem.model_validate(vars(each) | {"host": each.worker.host, "log": each.log})
         for each in found.attempts.select_related("worker").order_by("started_at")
     ]
-    return JobDetail(**dict(JobItem.of(found)), attempts=attempts)
+    progress = overview.progress_of(found)
+    return JobDetail(
+        **dict(JobItem.of(found)),
+        attempts=attempts,
+        step=progress.step if progress else None,
+        percent=progress.percent if progress else None,
+    )
 
 
 @router.post("/projects/{project}/jobs/{int:job}/cancel", response=JobItem, auth=WRITE)
 def cancel_job(request: ApiRequest, project: str, job: int) -> JobItem:
-    jobs = request.auth.project(project).jobs.filter(pk=job)
-    states.cancel(jobs, f"cancelled with the token {request.auth.token}")
-    return JobItem.of(get_object_or_404(jobs))
+    found = get_object_or_404(request.auth.project(project).jobs, pk=job)
+    control.cancel_job(found, f"the token {request.auth.token}")
+    return JobItem.of(found)
+
+
+@router.post("/projects/{project}/jobs/{int:job}/rerun", response=JobItem, auth=WRITE)
+def rerun_job(request: ApiRequest, project: str, job: int) -> JobItem:
+    """Answers with the job that will do the work: a new one, if this one has results."""
+    found = get_object_or_404(request.auth.project(project).jobs, pk=job)
+    return JobItem.of(control.rerun_job(found))

@@ -3,10 +3,13 @@
 import tempfile
 from typing import IO
 
+from django.conf import settings
+
 from dashboard.errors import NotFoundError
 from dashboard.history.mirror import Mirror
 from dashboard.models import Attempt, Commit, Job
-from runners.protocol.jobs import Assignment, Source, Work
+from runners.protocol.fields import digest
+from runners.protocol.jobs import HEARTBEAT_SECONDS, Assignment, Source, Work
 
 
 def work_of(job: Job) -> Work:
@@ -16,12 +19,16 @@ def work_of(job: Job) -> Work:
 
 def assignment_for(attempt: Attempt) -> Assignment:
     job = attempt.job
+    unmerged = [c.sha for c in (job.commit, job.base) if c and (job.fork or c.position is None)]
     return Assignment(
         attempt=attempt.pk,
         job=job.pk,
         project=job.project.name,
         title=f"{job.project}: {job}",
-        zone=_zone(job),
+        zone=f"{job.project.name}+{digest(unmerged)}" if unmerged else job.project.name,
+        unmerged=bool(unmerged),
+        fork=job.fork,
+        heartbeat=min(HEARTBEAT_SECONDS, max(settings.LEASE_SECONDS / 5, 0.2)),
         work=work_of(job),
     )
 
@@ -42,8 +49,3 @@ def _source(job: Job, commit: Commit) -> Source:
         hardware=job.hardware, install_digest=job.suite.install_digest()
     )
     return Source(commit=commit.sha, packages=same.values_list("packages", flat=True).first() or {})
-
-
-def _zone(job: Job) -> str:
-    unmerged = [commit for commit in (job.commit, job.base) if commit and commit.position is None]
-    return "+".join([job.project.name, *map(str, unmerged)])

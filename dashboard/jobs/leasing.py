@@ -4,15 +4,16 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Max, QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
-from dashboard.jobs import states
-from dashboard.models import Attempt, Environment, Job, JobState, Token, Worker
+from dashboard.jobs import ordering, states
+from dashboard.jobs.allowance import Allowance
+from dashboard.models import Attempt, Budget, Environment, Job, JobState, Token, Worker
 from dashboard.models.packing import pack
 from runners import __version__
 from runners.errors import InputError
-from runners.protocol.jobs import PROTOCOL, Claim, Introduction
+from runners.protocol.jobs import PROTOCOL, Claim, Heartbeat, Introduction
 
 Outcome = Attempt.Outcome
 
@@ -21,6 +22,7 @@ _LIMITS = {Outcome.INTERRUPTED: 10, Outcome.FAULT: 4}
 _FAULT_DELAYS = [timedelta(seconds=seconds) for seconds in (5, 60, 600)]
 _WAITING_DELAY = timedelta(minutes=5)
 _ABANDONED_AFTER = timedelta(minutes=10)
+_SILENT = "the worker fell silent"
 
 
 def check_in(token: Token, hello: Introduction) -> Worker:
@@ -32,44 +34,75 @@ def check_in(token: Token, hello: Introduction) -> Worker:
         )
     _forgive_outage()
     facts = {
-        "token": token,
         "hardware": hello.hardware,
         "host": hello.host,
         "version": hello.version,
         "environment": Environment.objects.with_facts(hello.environment),
+        "takes_forks": hello.forks,
+        "problem": hello.problem,
+        "retired": False,
         "seen_at": timezone.now(),
     }
-    return Worker.objects.update_or_create(key=hello.worker, defaults=facts)[0]
+    return Worker.objects.update_or_create(token=token, key=hello.worker, defaults=facts)[0]
 
 
 def claim(token: Token, request: Claim) -> Attempt | None:
     worker = check_in(token, request)
-    if repeated := Attempt.objects.filter(pk=request.id).first():
-        return repeated if repeated.token_id == token.pk and renew(repeated) else None
-    # A worker asks only when it is idle, so whatever it still holds was lost in a crash.
-    _expire(_running().filter(worker=worker, token=token), "the worker restarted")
-    _expire(_running().filter(expires_at__lt=timezone.now()), "the worker fell silent")
-    for job in _candidates(worker)[:20]:
-        with transaction.atomic():
-            if states.start(job, worker.hardware):
-                job.attempts.filter(outcome=Outcome.WAITING).delete()
-                return job.attempts.create(
-                    id=request.id,
-                    worker=worker,
-                    token=token,
-                    environment=worker.environment,
-                    expires_at=_lease_end(),
-                )
+    _expire(_running().filter(expires_at__lt=timezone.now()).exclude(pk=request.id), _SILENT)
+    with transaction.atomic():
+        # A claim that timed out can still be under way when it is sent again.
+        list(Worker.objects.select_for_update(no_key=True).filter(pk=worker.pk).values("pk"))
+        # Hosts take turns here, or both could spend the budget's last hour.
+        budget = Budget.objects.select_for_update().filter(hardware=worker.hardware).first()
+        if repeated := Attempt.objects.filter(pk=request.id).first():
+            return repeated if repeated.token_id == token.pk and _extend(repeated) else None
+        # A worker asks only when it is idle, so whatever it still holds was lost in a crash.
+        _expire(_running().filter(worker=worker), "the worker restarted")
+        return None if worker.draining else _lend(worker, request, budget)
+
+
+def _lend(worker: Worker, request: Claim, budget: Budget | None) -> Attempt | None:
+    for turn in ordering.turns(worker, Allowance(budget) if budget else None):
+        job = Job.objects.filter(pk=turn.job).first()
+        if job and states.start(job, worker.hardware):
+            job.attempts.filter(outcome=Outcome.WAITING).delete()
+            return job.attempts.create(
+                id=request.id,
+                worker=worker,
+                token=worker.token,
+                environment=worker.environment,
+                out_of_turn=turn.out_of_turn,
+                expires_at=_lease_end(),
+            )
     return None
 
 
-def renew(attempt: Attempt, log: str | None = None) -> bool:
+def renew(attempt: Attempt, beat: Heartbeat) -> bool:
     """Returns whether the worker should go on."""
     _forgive_outage()
     Worker.objects.filter(pk=attempt.worker_id).update(seen_at=timezone.now())
-    changes = {} if log is None else {"packed_log": pack(log)}
-    held = _running().filter(pk=attempt.pk, job__state=JobState.RUNNING)
-    return bool(held.update(expires_at=_lease_end(), **changes))
+    news = {} if beat.log is None else {"packed_log": pack(beat.log), "step": beat.step}
+    return _extend(attempt, **news) or _resume(attempt)
+
+
+def _extend(attempt: Attempt, **news: object) -> bool:
+    # Since `queued_at`: the job may have been cancelled, queued again and lent to another.
+    held = _running().filter(
+        pk=attempt.pk, job__state=JobState.RUNNING, job__queued_at__lte=attempt.started_at
+    )
+    return bool(held.update(expires_at=_lease_end(), **news))
+
+
+@transaction.atomic
+def _resume(attempt: Attempt) -> bool:
+    """A worker that was only cut off keeps its work, unless another has taken the job since."""
+    job = Job.objects.select_for_update(no_key=True).get(pk=attempt.job_id)
+    lapsed = job.attempts.filter(pk=attempt.pk, message=_SILENT, started_at__gte=job.queued_at)
+    overtaken = job.attempts.filter(started_at__gt=attempt.started_at).exists()
+    if overtaken or not lapsed.exists() or not states.start(job, job.hardware):
+        return False
+    lapsed.update(outcome=Outcome.RUNNING, message="", ended_at=None, expires_at=_lease_end())
+    return True
 
 
 def expire_abandoned() -> None:
@@ -77,22 +110,21 @@ def expire_abandoned() -> None:
 
     This is for when no worker is left to ask.
     """
-    late = _running().filter(expires_at__lt=timezone.now() - _ABANDONED_AFTER)
-    _expire(late, "the worker fell silent")
+    _expire(_running().filter(expires_at__lt=timezone.now() - _ABANDONED_AFTER), _SILENT)
 
 
 @transaction.atomic
-def end_without_result(attempt: Attempt, outcome: Outcome, message: str) -> None:
+def end_without_result(attempt: Attempt, outcome: Outcome, message: str, ended: datetime) -> None:
     """Puts the job back in the queue, unless it has had its chances."""
-    job = Job.objects.select_for_update().get(pk=attempt.job_id)
-    now = timezone.now()
-    if not _running().filter(pk=attempt.pk).update(outcome=outcome, message=message, ended_at=now):
+    job = Job.objects.select_for_update(no_key=True).get(pk=attempt.job_id)
+    still = _running().filter(pk=attempt.pk)
+    if not still.update(outcome=outcome, message=message, ended_at=ended):
         return
     if attempt.started_at < job.queued_at:  # The job was cancelled and queued again meanwhile.
         return
     if outcome == Outcome.WAITING:
         patience = timedelta(seconds=job.suite.install.wait_at_most)
-        if now - job.queued_at > patience:
+        if timezone.now() - job.queued_at > patience:
             states.give_up(job, f"gave up waiting: {message}")
         else:
             states.put_back(job, message, min(_WAITING_DELAY, patience / 10))
@@ -105,13 +137,6 @@ def end_without_result(attempt: Attempt, outcome: Outcome, message: str) -> None
         states.put_back(job, message, delay)
 
 
-def _candidates(worker: Worker) -> QuerySet[Job]:
-    jobs = Job.objects.ready().filter(hardware__in=[worker.hardware, ""])
-    if worker.token.project_id:
-        jobs = jobs.filter(project=worker.token.project_id)
-    return jobs.order_by("priority", F("commit__position").desc(nulls_first=True), "pk")
-
-
 def _running() -> QuerySet[Attempt]:
     return Attempt.objects.filter(outcome=Outcome.RUNNING)
 
@@ -122,7 +147,9 @@ def _lease_end() -> datetime:
 
 def _expire(attempts: QuerySet[Attempt], message: str) -> None:
     for attempt in attempts.defer("packed_log"):
-        end_without_result(attempt, Outcome.INTERRUPTED, message)
+        # The budget is not charged for the time for which a worker was dead.
+        ended = max(attempt.started_at, min(timezone.now(), attempt.expires_at))
+        end_without_result(attempt, Outcome.INTERRUPTED, message, ended)
 
 
 def _forgive_outage() -> None:

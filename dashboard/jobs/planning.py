@@ -17,23 +17,23 @@ from dashboard.models import Commit, Job, JobState, Priority, Project, Purpose, 
 from runners.errors import InputError
 from runners.suite.schema import Benchmark
 
-# More new commits than this mean a rewritten history or a long outage. The newest are measured.
+# Beyond so many new commits, those from before the project was followed are a rewritten history.
 _MOST_NEW_COMMITS = 200
+_PLANNED = (Purpose.SCHEDULED, Purpose.BACKFILL)
 _DROPPED = "a force-push dropped the commit"
 
 
 def plan_new_commits(mirror: Mirror, commits: Sequence[Commit]) -> None:
     project = mirror.project
-    queued = project.jobs.filter(state=JobState.QUEUED)
-    planned = queued.filter(purpose__in=[Purpose.SCHEDULED, Purpose.BACKFILL])
+    planned = project.jobs.filter(state=JobState.QUEUED, purpose__in=_PLANNED)
     dropped = planned.filter(commit__position=None, commit__tags=None)
     states.cancel(dropped, _DROPPED)
+    older = [c for c in commits[:-_MOST_NEW_COMMITS] if _since_following(c)]
+    commits = [*older, *commits[-_MOST_NEW_COMMITS:]]
     for benchmark in project.suite.benchmark if commits else []:
         earlier = project.jobs.history().filter(benchmark=benchmark.name)
         last = earlier.aggregate(last=Max("commit__position"))["last"]
-        due = list(_due(mirror, benchmark, commits[-_MOST_NEW_COMMITS:], last))
-        if due and benchmark.when == "commit":
-            planned.filter(benchmark=benchmark.name).update(priority=Priority.BACKFILL)
+        due = list(_due(mirror, benchmark, commits, last))
         _queue_newest_first(benchmark, due, Purpose.SCHEDULED)
 
 
@@ -82,10 +82,11 @@ def request_measurement(
             states.Order(Purpose.REQUESTED, benchmark, each, commit, repeat=repeat), Priority.NEWEST
         )
         for benchmark in benchmarks
-        for each in ([hardware] if hardware else _hardware(project, benchmark))
+        for each in ([hardware] if hardware else hardware_for(project, benchmark))
     ]
     for job in jobs:
         states.revive(job)
+        states.mark_requested(job)
     wakeups.wake_workers()
     return jobs
 
@@ -96,6 +97,10 @@ def named_benchmark(project: Project, name: str) -> Benchmark:
             return benchmark
     names = ", ".join(benchmark.name for benchmark in project.suite.benchmark) or "none"
     raise NotFoundError(f"The suite of {project} has no benchmark {name!r}. It has: {names}.")
+
+
+def _since_following(commit: Commit) -> bool:
+    return commit.committed_at is not None and commit.committed_at >= commit.project.created_at
 
 
 def _due(
@@ -116,7 +121,13 @@ def _due(
 def _queue_newest_first(benchmark: Benchmark, commits: Sequence[Commit], purpose: Purpose) -> None:
     if not commits:
         return
-    for hardware in _hardware(commits[0].project, benchmark):
+    project = commits[0].project
+    if benchmark.when != "release":
+        older = project.jobs.filter(state=JobState.QUEUED, purpose__in=_PLANNED)
+        older.filter(benchmark=benchmark.name, commit__position__lt=commits[-1].position).update(
+            priority=Priority.BACKFILL
+        )
+    for hardware in hardware_for(project, benchmark):
         for commit in commits:
             priority = Priority.NEWEST if commit is commits[-1] else Priority.BACKFILL
             job = states.enqueue(states.Order(purpose, benchmark, hardware, commit), priority)
@@ -125,5 +136,5 @@ def _queue_newest_first(benchmark: Benchmark, commits: Sequence[Commit], purpose
     wakeups.wake_workers()
 
 
-def _hardware(project: Project, benchmark: Benchmark) -> list[str]:
+def hardware_for(project: Project, benchmark: Benchmark) -> list[str]:
     return benchmark.hardware or Worker.objects.serving(project).known().hardware() or [""]

@@ -1,5 +1,7 @@
 """Takes a worker's report. However often it arrives, its results are stored once."""
 
+from datetime import datetime, timedelta
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -20,9 +22,18 @@ def take_report(attempt: Attempt, report: Report) -> None:
     if report.outcome == "measured":
         _take_results(attempt, report)
     else:
-        leasing.end_without_result(attempt, Attempt.Outcome(report.outcome), report.message)
+        outcome = Attempt.Outcome(report.outcome)
+        leasing.end_without_result(attempt, outcome, report.message, _end(attempt, report))
     if report.log:
         Attempt.objects.filter(pk=attempt.pk).update(packed_log=pack(report.log))
+
+
+def _end(attempt: Attempt, report: Report) -> datetime:
+    """A report can lie in the spool for hours, which the budget must not be charged for."""
+    now = timezone.now()
+    if report.seconds is not None:
+        return min(now, attempt.started_at + timedelta(seconds=report.seconds))
+    return min(now, attempt.expires_at) if report.outcome == "interrupted" else now
 
 
 def _take_results(attempt: Attempt, report: Report) -> None:
@@ -40,7 +51,7 @@ def _take_results(attempt: Attempt, report: Report) -> None:
             batches = [_batch(attempt, commit, side) for commit, side in sides if commit]
             store(job.project, batches)
         Attempt.objects.filter(pk=attempt.pk).update(
-            outcome=Attempt.Outcome.MEASURED, message="", ended_at=timezone.now()
+            outcome=Attempt.Outcome.MEASURED, message="", ended_at=_end(attempt, report)
         )
 
 
@@ -54,8 +65,9 @@ def _verdicts(job: Job, report: Report) -> list[CaseVerdict]:
 
 def _batch(attempt: Attempt, commit: Commit, side: Side) -> Batch:
     job = attempt.job
-    # Unmerged code could have tampered with the installation of the base beside it.
-    if side.packages and (commit == job.commit or job.commit.position is not None):
+    # Unmerged code could have tampered with the installation beside it.
+    other = job.base if commit == job.commit else job.commit
+    if side.packages and (other is None or other.position is not None):
         commit.installations.get_or_create(
             hardware=job.hardware,
             install_digest=job.suite.install_digest(),

@@ -10,7 +10,10 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from dashboard.history.trust import approval_wanted
+from dashboard.history.unmerged import compiled_change, suite_for
 from dashboard.models import Approval, Attempt, Commit, Job, JobState, Priority, Purpose
+from runners.errors import InputError
 from runners.protocol.fields import Params, digest
 from runners.protocol.verdicts import CaseVerdict
 from runners.suite.schema import Benchmark
@@ -42,7 +45,7 @@ class Order:
 
     @property
     def key(self) -> str:
-        suite = self.commit.project.suite
+        suite = suite_for(self.commit, self.base)
         # A verdict also depends on the threshold, which a point of history does not.
         how = suite.only(self.benchmark) if self.base else suite.settings_digest(self.benchmark)
         return digest(
@@ -57,8 +60,13 @@ class Order:
 def enqueue(order: Order, priority: Priority, **work: object) -> Job:
     """Returns the job for the order: the one that exists, or else a new one."""
     project = order.commit.project
+    # Every route to a job leads through here, so none can run a fork's commit unapproved.
+    if why := approval_wanted(order.commit, order.base) or compiled_change(
+        order.commit, order.base
+    ):
+        raise InputError(why)
     work |= {
-        "suite": project.suite.only(order.benchmark),
+        "suite": suite_for(order.commit, order.base).only(order.benchmark),
         "cases": order.cases,
         "profile": order.profile,
     }
@@ -136,6 +144,11 @@ def revive(job: Job) -> bool:
         not_before=now,
         finished_at=None,
     )
+
+
+def mark_requested(job: Job) -> bool:
+    """What someone has asked for is no longer thinned out, paced or left for last."""
+    return _change(job, [JobState.QUEUED], purpose=Purpose.REQUESTED, priority=Priority.NEWEST)
 
 
 def _change(job: Job, states: Sequence[JobState], **values: object) -> bool:

@@ -2,7 +2,9 @@
 
 import logging
 import os
+import time
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from celery import Celery
@@ -78,6 +80,14 @@ def publish(app: Celery, task: str, queue: str) -> None:
             )
     except Exception as error:
         logger.warning("could not publish %s: %s", task, redact(str(error)))
+
+
+def drop_unread_messages() -> None:
+    """Without Redis, a worker on another machine never reads its own, and they would pile up."""
+    for path in (home() / "broker" / "messages").glob("*"):
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > 10 * MESSAGE_SECONDS:
+                path.unlink()
 
 
 def run_worker(app: Celery, *options: str) -> None:

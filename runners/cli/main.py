@@ -14,6 +14,7 @@ COMMANDS = {
     "serve": ("dashboard.cli.serve", "run one part of the server, under a process manager"),
     "project": ("dashboard.cli.project", "follow git repositories"),
     "token": ("dashboard.cli.token", "create, list and revoke API tokens"),
+    "fleet": ("dashboard.cli.fleet", "show and drain workers, and set budgets"),
     "sign-in": ("dashboard.cli.sign_in", "print a one-time sign-in link"),
     "init": ("runners.cli.init", "write a commented pacewatch.toml"),
     "worker": ("runners.cli.worker", "take one hardware's jobs and measure them on this host"),

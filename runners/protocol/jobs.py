@@ -21,7 +21,9 @@ class Introduction(BaseModel):
     worker: Name = Field(description="Stays the same when the worker restarts.")
     hardware: HardwareName
     host: Name
-    environment: dict[Name, Text]
+    environment: dict[Name, Text] = Field(max_length=100)
+    forks: bool = Field(True, description="Whether it takes jobs that run a fork's code.")
+    problem: Label = Field("", description="Why it asks for no jobs, such as a full disk.")
 
 
 class Claim(Introduction):
@@ -64,11 +66,15 @@ class Assignment(BaseModel):
     project: str
     title: str
     zone: Name = Field(description="Jobs share installations and caches only within a zone.")
+    unmerged: bool = Field(True, description="Whether it runs code from off the default branch.")
+    fork: bool = False
+    heartbeat: float = Field(HEARTBEAT_SECONDS, gt=0, description="Seconds between heartbeats.")
     work: Work
 
 
 class Heartbeat(BaseModel):
     log: Text | None = Field(None, description="The end of the log, if it has grown.")
+    step: Label = Field("", description="What the attempt is doing. Sent with the log.")
 
 
 class HeartbeatReply(BaseModel):
@@ -90,3 +96,6 @@ class Report(BaseModel):
     head: Side = Side()
     base: Side = Side()
     log: Text = ""
+    seconds: float | None = Field(
+        None, ge=0, le=1e9, description="How long it held the host, if the report comes late."
+    )

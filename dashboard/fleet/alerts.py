@@ -1,0 +1,72 @@
+"""Raises an alert when a condition begins, and clears it when the condition ends."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from dashboard.fleet.coverage import Coverage
+from dashboard.models import Alert, AlertKind, Project, Worker
+from runners.home import file_lock
+from runners.protocol.fields import digest
+
+
+@dataclass(frozen=True)
+class Condition:
+    kind: AlertKind
+    project: int | None
+    # Stays the same for as long as the condition lasts, which the text need not.
+    subject: object
+    text: str
+
+
+def review_alerts() -> None:
+    with file_lock(settings.PACEWATCH_HOME / "locks" / "alerts", wait=False) as lock:
+        if lock is None:
+            return
+        found = [*_silent_workers()]
+        for project in Project.objects.all():
+            found += _gaps(project)
+        current = {digest([each.kind, each.project, each.subject]): each for each in found}
+        Alert.objects.open().exclude(key__in=current).update(cleared_at=timezone.now())
+        known = set(Alert.objects.open().values_list("key", flat=True))
+        Alert.objects.bulk_create(
+            Alert(kind=each.kind, project_id=each.project, key=key, text=each.text)
+            for key, each in current.items()
+            if key not in known
+        )
+
+
+def _silent_workers() -> Iterator[Condition]:
+    since = timezone.now() - timedelta(minutes=settings.SILENT_MINUTES)
+    workers = Worker.objects.enrolled().select_related("token").order_by("seen_at")
+    # A worker that was given a new token has a second row.
+    for worker in {worker.key: worker for worker in workers}.values():
+        if worker.draining:
+            continue
+        if worker.seen_at < since:
+            text = f"The worker {worker} has not been heard since {_when(worker.seen_at)}."
+        elif worker.problem:
+            text = f"The worker {worker} takes no jobs: {worker.problem}."
+        else:
+            continue
+        yield Condition(AlertKind.SILENT_WORKER, worker.token.project_id, worker.key, text)
+
+
+def _gaps(project: Project) -> Iterator[Condition]:
+    coverage = Coverage(project)
+    broken = coverage.broken()
+    for benchmark, result in broken.items():
+        cause = result.details.get("message", "failed").partition("\n")[0][:200]
+        text = f"{benchmark} has been broken on {project.branch} since {result.commit}: {cause}"
+        yield Condition(AlertKind.BROKEN_COMMIT, project.pk, benchmark, text)
+    for (benchmark, hardware), why in coverage.stale().items():
+        if benchmark not in broken:
+            text = f"{benchmark}{f' on {hardware}' if hardware else ''} is stale: {why}"
+            yield Condition(AlertKind.STALE_SERIES, project.pk, [benchmark, hardware], text)
+
+
+def _when(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,114 @@
+"""What the fleet is doing now."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from dashboard.jobs.ordering import in_order
+from dashboard.jobs.usage import HOUR, Durations, used_today
+from dashboard.models import Attempt, Budget, Job, JobState, Project, Worker
+
+WorkerState = Literal["idle", "busy", "draining", "drained", "unfit", "silent"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A running attempt. Its `log` follows the worker's by a few seconds."""
+
+    attempt: Attempt
+    elapsed: timedelta
+    # Null until a job of its kind has been done on this hardware.
+    expected: timedelta | None
+
+    @property
+    def step(self) -> str:
+        return self.attempt.step or "Starting"
+
+    @property
+    def percent(self) -> int | None:
+        return min(int(100 * (self.elapsed / self.expected)), 99) if self.expected else None
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    worker: Worker
+    state: WorkerState
+    # Null when it is idle, or when its job is of a project that the viewer may not see.
+    progress: Progress | None
+
+
+@dataclass(frozen=True)
+class HardwareStatus:
+    name: str
+    workers: list[WorkerStatus]
+    budget_hours: float | None
+    used_hours: float  # Since midnight UTC.
+    queued: int
+    # Of the queued jobs whose duration can be predicted.
+    queued_hours: float
+
+
+def fleet(projects: QuerySet[Project]) -> list[HardwareStatus]:
+    """Each hardware with a worker, a budget or a job, as a viewer of these projects may see it."""
+    serving = Q(token__project=None) | Q(token__project__in=projects)
+    workers = Worker.objects.enrolled().filter(serving).select_related("environment")
+    visible = set(projects.values_list("pk", flat=True))
+    attempts = {attempt.worker_id: attempt for attempt in _running()}
+    statuses = [_status(w, attempts.get(w.pk), visible) for w in workers.order_by("host", "pk")]
+    budgets = dict(Budget.objects.values_list("hardware", "hours"))
+    waiting = Job.objects.filter(state=JobState.QUEUED, project__in=projects)
+    counts = list(waiting.values_list("hardware", "shape").annotate(Count("pk")))
+    names = {*budgets, *(each.worker.hardware for each in statuses), *(row[0] for row in counts)}
+    found = []
+    for name in sorted(names - {""}):
+        durations = Durations(name)
+        shapes = {shape: count for hardware, shape, count in counts if hardware == name}
+        seconds = sum((durations.longest(shape) or 0) * count for shape, count in shapes.items())
+        found.append(
+            HardwareStatus(
+                name=name,
+                workers=[each for each in statuses if each.worker.hardware == name],
+                budget_hours=budgets.get(name),
+                used_hours=used_today(name) / HOUR,
+                queued=sum(shapes.values()),
+                queued_hours=seconds / HOUR,
+            )
+        )
+    return found
+
+
+def queue(projects: QuerySet[Project]) -> QuerySet[Job]:
+    """The waiting jobs, the most urgent first. A job's `message` says what holds it back."""
+    jobs = Job.objects.filter(state=JobState.QUEUED, project__in=projects)
+    return in_order(jobs).select_related("project", "commit", "base").defer("work", "verdicts")
+
+
+def progress_of(job: Job) -> Progress | None:
+    attempt = _running().filter(job=job).order_by("started_at").last()
+    return _progress(attempt) if attempt and job.state == JobState.RUNNING else None
+
+
+def _running() -> QuerySet[Attempt]:
+    running = Attempt.objects.filter(outcome=Attempt.Outcome.RUNNING).defer("packed_log")
+    return running.select_related("worker", "job__project", "job__commit", "job__base")
+
+
+def _progress(attempt: Attempt) -> Progress:
+    seconds = Durations(attempt.job.hardware).longest(attempt.job.shape)
+    expected = timedelta(seconds=seconds) if seconds else None
+    return Progress(attempt, timezone.now() - attempt.started_at, expected)
+
+
+def _status(worker: Worker, attempt: Attempt | None, visible: set[int]) -> WorkerStatus:
+    state: WorkerState
+    if worker.draining:
+        state = "draining" if attempt and worker.live else "drained"
+    elif not worker.live:
+        state = "silent"
+    else:
+        state = "busy" if attempt else "unfit" if worker.problem else "idle"
+    shown = attempt if attempt and attempt.job.project_id in visible else None
+    return WorkerStatus(worker, state, _progress(shown) if shown else None)

@@ -1,0 +1,44 @@
+"""What a hardware's daily budget lets start now. docs/scheduling.md states the rule."""
+
+from django.utils import timezone
+
+from dashboard.jobs.usage import DAY, HOUR, Durations, midnight, used_today
+from dashboard.models import Attempt, Budget
+
+# Scheduled work may use this share of the budget at midnight, rising evenly to the next share by
+# the end of the day. So the morning's commits cannot spend what the evening's gates will need.
+_PACE_AT_START = 0.2
+_PACE_AT_END = 0.9
+_UNKNOWN_SECONDS = 600.0
+
+
+class Allowance:
+    def __init__(self, budget: Budget) -> None:
+        self.limit = budget.hours * HOUR
+        self._durations = Durations(budget.hardware)
+        now = timezone.now()
+        running = Attempt.objects.filter(
+            outcome=Attempt.Outcome.RUNNING, job__hardware=budget.hardware
+        )
+        still_to_come = sum(
+            max(self.cost(shape) - (now - started).total_seconds(), 0)
+            for shape, started in running.values_list("job__shape", "started_at")
+        )
+        self._committed = used_today(budget.hardware) + still_to_come
+        self._pace = _PACE_AT_START + (_PACE_AT_END - _PACE_AT_START) * ((now - midnight()) / DAY)
+
+    def cost(self, shape: str) -> float:
+        """One slow run must not shut a benchmark out, so the cost is capped at a day's worth."""
+        guess = min(_UNKNOWN_SECONDS, self.limit / 10)
+        return min(self._durations.longest(shape) or guess, self.limit * _PACE_AT_END)
+
+    def knows(self, shape: str) -> bool:
+        return bool(self._durations.recent(shape))
+
+    def admits(self, shape: str, *, paced: bool) -> bool:
+        return self._committed + self.cost(shape) <= self.limit * (self._pace if paced else 1)
+
+    def never_fits(self, shape: str) -> float | None:
+        """The seconds that it takes at best, if those are more than a whole day's budget."""
+        shortest = min(self._durations.recent(shape), default=0)
+        return shortest if shortest > self.limit else None

@@ -1,0 +1,80 @@
+"""Which job a worker gets next. docs/scheduling.md states the order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Case, F, OuterRef, QuerySet, Subquery, When
+from django.utils import timezone
+
+from dashboard.jobs.allowance import Allowance
+from dashboard.jobs.usage import DAY, attempts_on, seconds_used
+from dashboard.models import Attempt, Commit, Job, Priority, Purpose, Worker
+
+OVER_BUDGET = "waiting for room in the daily budget"
+_OVERDUE_AFTER = timedelta(hours=6)
+# The most host time that overdue jobs may take from those ahead of them.
+_OVERDUE_SHARE = 0.1
+_PACED = (Purpose.SCHEDULED, Purpose.BACKFILL)
+
+
+@dataclass(frozen=True)
+class Turn:
+    job: int
+    shape: str
+    paced: bool
+    out_of_turn: bool = False
+
+
+def in_order(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    """By priority. Then comparisons go as they came, and commits by their distance from the tip."""
+    line = Commit.objects.filter(project=OuterRef("project")).on_branch()
+    tip = Subquery(line.reverse().values("position")[:1])
+    behind = Case(When(base=None, then=tip - F("commit__position")))
+    return jobs.order_by("priority", behind.asc(nulls_first=True), "pk")
+
+
+def turns(worker: Worker, allowance: Allowance | None) -> Iterator[Turn]:
+    """The jobs that the worker may start now, the most urgent first."""
+    held = []
+    for turn in _line_up(_open_to(worker), worker.hardware):
+        if allowance is None or allowance.admits(turn.shape, paced=turn.paced):
+            yield turn
+        else:
+            held.append(turn.shape)
+    if held:
+        _open_to(worker).filter(shape__in=set(held), message="").update(message=OVER_BUDGET)
+
+
+def _open_to(worker: Worker) -> QuerySet[Job]:
+    jobs = Job.objects.ready().filter(hardware__in=[worker.hardware, ""])
+    if worker.token.project_id:
+        jobs = jobs.filter(project=worker.token.project_id)
+    return jobs if worker.takes_forks else jobs.filter(fork=False)
+
+
+def _line_up(jobs: QuerySet[Job], hardware: str) -> Iterator[Turn]:
+    now = timezone.now()
+    late = jobs.filter(queued_at__lt=now - _OVERDUE_AFTER).order_by("queued_at", "pk").first()
+    waiting: Turn | None = None
+    if late and _overdue_may_go(hardware):
+        # Only now and then does one pass a gate, or a long backfill would delay gates all day.
+        if not attempts_on(hardware, now - _OVERDUE_AFTER).filter(out_of_turn=True).exists():
+            yield Turn(late.pk, late.shape, paced=False, out_of_turn=True)
+        waiting = Turn(late.pk, late.shape, late.purpose in _PACED, out_of_turn=True)
+    for pk, shape, purpose, priority in in_order(jobs).values_list(
+        "pk", "shape", "purpose", "priority"
+    ):
+        if waiting and priority >= Priority.NEWEST:
+            yield waiting
+            waiting = None
+        yield Turn(pk, shape, purpose in _PACED)
+
+
+def _overdue_may_go(hardware: str) -> bool:
+    since = timezone.now() - DAY
+    every = attempts_on(hardware, since)
+    ahead = every.filter(out_of_turn=True)
+    if ahead.filter(outcome=Attempt.Outcome.RUNNING).exists():
+        return False
+    return seconds_used(ahead, since) <= _OVERDUE_SHARE * seconds_used(every, since)

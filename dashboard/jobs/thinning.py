@@ -1,0 +1,92 @@
+"""Keeps the queue of a hardware that has a budget from growing, by leaving commits out."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import Max
+
+from dashboard.jobs import states
+from dashboard.jobs.allowance import Allowance
+from dashboard.jobs.usage import DAY, HOUR
+from dashboard.models import Budget, Job, JobState, Purpose, Worker
+
+THINNED = "thinned out, to keep within the daily budget"
+# The scheduled work that may wait, as a share of what the hardware can do in a day.
+_BACKLOG = 0.25
+# How many commits may wait for a benchmark's first run, before its cost is guessed.
+_UNTRIED = 50
+
+
+@dataclass
+class _Line:
+    """The waiting commits of one benchmark."""
+
+    hardware: str
+    shape: str
+    cost: float
+    jobs: dict[int, int]  # By position.
+
+    @property
+    def backlog(self) -> float:
+        """The newest commit always stays, so it does not count."""
+        return self.cost * (len(self.jobs) - 1)
+
+    @cached_property
+    def _covered(self) -> list[int]:
+        """The positions that have a result or will get one, from just before the first job."""
+        kept = Job.objects.filter(shape=self.shape, hardware=self.hardware).exclude(
+            state=JobState.CANCELLED
+        )
+        first = min(self.jobs)
+        before = kept.filter(commit__position__lt=first).aggregate(last=Max("commit__position"))
+        since = kept.filter(commit__position__gte=first).values_list("commit__position", flat=True)
+        start = first - 1 if before["last"] is None else before["last"]
+        return sorted({start, *since, *self.jobs})
+
+    def drop_one(self) -> int:
+        """Leaves the smallest gap, so that what is measured stays evenly spread."""
+        covered = self._covered
+
+        def gap(position: int) -> int:
+            index = bisect_left(covered, position)
+            return covered[index + 1] - covered[index - 1]
+
+        position = min(sorted(self.jobs)[:-1], key=gap)
+        covered.remove(position)
+        return self.jobs.pop(position)
+
+
+def thin_queues() -> None:
+    for budget in Budget.objects.all():
+        allowance = Allowance(budget)
+        _give_up_oversized(budget, allowance)
+        _thin(budget.hardware, allowance)
+
+
+def _give_up_oversized(budget: Budget, allowance: Allowance) -> None:
+    queued = Job.objects.filter(state=JobState.QUEUED, hardware=budget.hardware)
+    for shape in set(queued.values_list("shape", flat=True)):
+        if seconds := allowance.never_fits(shape):
+            why = f"it takes {seconds / HOUR:.3g} h, and the budget is {budget}"
+            for job in queued.filter(shape=shape):
+                states.give_up(job, why)
+
+
+def _thin(hardware: str, allowance: Allowance) -> None:
+    """The benchmark with the most work waiting loses a commit, so cheap ones lose theirs last."""
+    hosts = Worker.objects.enrolled().known().filter(hardware=hardware).count() or 1
+    most = _BACKLOG * min(allowance.limit, hosts * DAY.total_seconds())
+    queued = Job.objects.filter(state=JobState.QUEUED, hardware=hardware, purpose=Purpose.SCHEDULED)
+    by_shape: dict[str, dict[int, int]] = defaultdict(dict)
+    unreleased = queued.filter(commit__position__isnull=False, commit__tags=None)
+    for pk, shape, position in unreleased.values_list("pk", "shape", "commit__position"):
+        by_shape[shape][position or 0] = pk
+    lines = [_Line(hardware, s, allowance.cost(s), jobs) for s, jobs in by_shape.items()]
+    lines = [line for line in lines if allowance.knows(line.shape) or len(line.jobs) > _UNTRIED]
+    dropped = []
+    while sum(line.backlog for line in lines) > most:
+        dropped.append(max(lines, key=lambda line: line.backlog).drop_one())
+    if dropped:
+        states.cancel(queued.filter(pk__in=dropped), THINNED)

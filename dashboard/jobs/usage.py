@@ -1,0 +1,60 @@
+"""How much host time has been used, and how much a job will take. All in seconds."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import DurationField, F, Q, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce, Greatest
+from django.utils import timezone
+
+from dashboard.models import Attempt, Job, JobState
+
+HOUR = 3600.0
+DAY = timedelta(days=1)
+_RECENT_RUNS = 5
+_REMEMBERED_FOR = timedelta(days=30)
+
+
+def midnight() -> datetime:
+    return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def attempts_on(hardware: str, since: datetime) -> QuerySet[Attempt]:
+    """Those that ran at some time since then."""
+    overlap = Q(ended_at__gt=since) | Q(outcome=Attempt.Outcome.RUNNING)
+    return Attempt.objects.filter(overlap, job__hardware=hardware)
+
+
+def seconds_used(attempts: QuerySet[Attempt], since: datetime) -> float:
+    length = Coalesce("ended_at", Value(timezone.now())) - Greatest("started_at", Value(since))
+    total = attempts.aggregate(total=Sum(length, output_field=DurationField()))["total"]
+    return total.total_seconds() if total else 0.0
+
+
+def used_today(hardware: str) -> float:
+    since = midnight()
+    return seconds_used(attempts_on(hardware, since), since)
+
+
+class Durations:
+    """Predicts a job's duration from the last of its shape on one hardware."""
+
+    def __init__(self, hardware: str) -> None:
+        self._hardware = hardware
+        self._known: dict[str, list[float]] = {}
+
+    def recent(self, shape: str) -> list[float]:
+        # A broken commit ends early, so only jobs that are done say how long the work takes.
+        if shape not in self._known:
+            done = Job.objects.filter(
+                shape=shape,
+                hardware=self._hardware,
+                state=JobState.DONE,
+                finished_at__gte=timezone.now() - _REMEMBERED_FOR,
+            )
+            lengths = done.annotate(length=F("accepted__ended_at") - F("accepted__started_at"))
+            newest = lengths.order_by("-finished_at").values_list("length", flat=True)
+            self._known[shape] = [each.total_seconds() for each in newest[:_RECENT_RUNS] if each]
+        return self._known[shape]
+
+    def longest(self, shape: str) -> float | None:
+        return max(self.recent(shape), default=None)
