@@ -9,7 +9,9 @@ Handler = Callable[[HttpRequest], HttpResponse]
 
 BODY_LIMIT = 25 * 2**20
 # Routes whose bodies hold profiles or whole result files.
-_LARGE_ROUTES = ("/report", "/imports", "/imports/")
+_LARGE_ROUTES = ("/report", "/imports", "/imports/", "/imports/runs")
+# An export goes to disk, and is read a line at a time.
+_RESTORE_LIMIT = 16 * 2**30
 # Plotly sets inline styles, and draws downloads through blob: images.
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -21,6 +23,8 @@ def limit_body(handle: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         large = request.path.endswith(_LARGE_ROUTES)
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE if large else BODY_LIMIT
+        if request.path.startswith("/api/") and request.path.endswith("/restore"):
+            limit = _RESTORE_LIMIT
         length = str(request.META.get("CONTENT_LENGTH") or "")
         if length.isdecimal() and int(length) > limit:
             detail = f"The body is larger than {limit // 2**20} MiB. Send it in parts."

@@ -85,6 +85,7 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "dashboard.urls"
 WSGI_APPLICATION = "dashboard.wsgi.application"
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 DATA_UPLOAD_MAX_MEMORY_SIZE = 100 * 2**20  # `limit_body` is stricter for most routes.
 
 # A wheel has templates/ and static/ inside the package. A checkout has them beside it.

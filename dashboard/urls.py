@@ -3,7 +3,17 @@ from django.urls import path, register_converter
 from django.urls.converters import StringConverter
 
 from dashboard.api.app import api
-from dashboard.views import assets, compare, health, incidents, jobs, projects, sign_in, webhooks
+from dashboard.views import (
+    assets,
+    compare,
+    health,
+    imports,
+    incidents,
+    jobs,
+    projects,
+    sign_in,
+    webhooks,
+)
 
 
 class ProjectName(StringConverter):
@@ -19,6 +29,7 @@ urlpatterns = [
     path("projects/<project:name>/jobs/<int:pk>/", jobs.job_detail, name="job"),
     path("projects/<project:name>/incidents/<int:pk>/", incidents.incident_detail, name="incident"),
     path("projects/<project:name>/compare/", compare.compare, name="compare"),
+    path("projects/<project:name>/imports/", imports.imports, name="imports"),
     path("fleet/", projects.home, name="fleet"),
     path("sign-in/", LoginView.as_view(template_name="sign_in.html"), name="sign-in"),
     path("sign-in/<int:user>/<str:token>/", sign_in.by_link, name="sign-in-link"),

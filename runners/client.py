@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import httpx
 from pydantic import BaseModel
@@ -60,6 +60,15 @@ class Client:
         with self._answer("GET", path) as response, target.open("wb") as file:
             for chunk in response.iter_bytes():
                 file.write(chunk)
+
+    def upload(self, path: str, file: IO[bytes], timeout: float) -> Any:
+        headers = {"Content-Type": "application/jsonl"}
+        with self._answer("POST", path, content=file, headers=headers, timeout=timeout) as reply:
+            return self._json(reply)
+
+    def chunks(self, path: str) -> Iterator[bytes]:
+        with self._answer("GET", path) as response:
+            yield from response.iter_bytes()
 
     @contextmanager
     def _answer(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

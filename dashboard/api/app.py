@@ -7,7 +7,19 @@ from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
-from dashboard.api import attempts, gate, incidents, jobs, projects, results, series
+from dashboard.api import (
+    access,
+    attempts,
+    exchange,
+    fleet,
+    forges,
+    gate,
+    incidents,
+    jobs,
+    projects,
+    results,
+    series,
+)
 from dashboard.errors import NotFoundError
 from runners import __version__
 from runners.errors import InputError
@@ -21,7 +33,19 @@ api = NinjaAPI(
     # Swagger UI would otherwise ask an outside service to validate the specification.
     docs=Swagger(settings={"validatorUrl": None}),
 )
-for module in (projects, series, results, jobs, gate, incidents, attempts):
+for module in (
+    projects,
+    series,
+    results,
+    jobs,
+    fleet,
+    gate,
+    incidents,
+    exchange,
+    forges,
+    access,
+    attempts,
+):
     api.add_router("", module.router)
 
 

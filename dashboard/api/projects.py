@@ -1,13 +1,19 @@
 """Projects and their commits."""
 
 from datetime import datetime
+from typing import Literal
 
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from dashboard.api.auth import READ, ApiRequest
+from dashboard.api.auth import ADMIN, READ, ApiRequest
 from dashboard.api.paging import Page, Paging, page
-from dashboard.models import Commit, Project
+from dashboard.history import following
+from dashboard.history.following import GivenSuite
+from dashboard.models import Commit, Project, Tag
+from runners.errors import InputError
+from runners.protocol.fields import Label, Name, Text
+from runners.suite.loading import preset_text
 
 router = Router(tags=["projects"], auth=READ)
 
@@ -32,6 +38,49 @@ class ProjectItem(BaseModel):
         )
 
 
+class SuiteChoice(BaseModel):
+    suite: Text | None = Field(None, description="The TOML, in place of the repository's own.")
+    preset: Literal["vllm"] | None = None
+
+    def given(self) -> GivenSuite | None:
+        if self.suite is not None and self.preset:
+            raise InputError("Give a suite or a preset, not both.")
+        if self.preset:
+            return GivenSuite(Project.SuiteSource.PRESET, self.preset, preset_text(self.preset))
+        if self.suite is None:
+            return None
+        return GivenSuite(Project.SuiteSource.FILE, "suite", self.suite)
+
+
+class ProjectRequest(SuiteChoice):
+    name: Name
+    repository: Text = Field(description="A URL, or a path on the server.")
+    branch: Label = Field("", description="Default: the repository's own default.")
+    public: bool = False
+    webhook_secret: Label = Field("", description="Default: a random one.")
+    backfill: int = Field(1, ge=0, le=100_000, description="How many commits to queue.")
+
+
+class NewProject(ProjectItem):
+    webhook_secret: str
+
+
+class ProjectChange(SuiteChoice):
+    own_suite: bool = Field(False, description="Goes back to the repository's own suite.")
+    public: bool | None = None
+    webhook_secret: Name | None = None
+
+
+class TagItem(BaseModel):
+    name: str
+    commit: str
+    position: int | None
+
+    @classmethod
+    def of(cls, tag: Tag) -> "TagItem":
+        return cls(name=tag.name, commit=tag.commit.sha, position=tag.commit.position)
+
+
 class CommitItem(BaseModel):
     sha: str
     position: int | None = Field(description="Counted from the root, along first parents.")
@@ -53,6 +102,37 @@ def list_projects(request: ApiRequest, paging: Query[Paging]) -> object:
 @router.get("/projects/{project}", response=ProjectItem)
 def get_project(request: ApiRequest, project: str) -> ProjectItem:
     return ProjectItem.of(request.auth.project(project))
+
+
+@router.post("/projects", response=NewProject, auth=ADMIN)
+def add_project(request: ApiRequest, wanted: ProjectRequest) -> NewProject:
+    """Follows a repository, and reads its history before it answers."""
+    options = wanted.model_dump(exclude=set(SuiteChoice.model_fields))
+    project = following.follow(suite=wanted.given(), **options)
+    return NewProject(**dict(ProjectItem.of(project)), webhook_secret=project.webhook_secret)
+
+
+@router.patch("/projects/{project}", response=ProjectItem, auth=ADMIN)
+def change_project(request: ApiRequest, project: str, change: ProjectChange) -> ProjectItem:
+    found = request.auth.project(project)
+    if (suite := change.given()) or change.own_suite:
+        following.set_suite(found, suite)
+    found.public = found.public if change.public is None else change.public
+    found.webhook_secret = change.webhook_secret or found.webhook_secret
+    found.save(update_fields=["public", "webhook_secret"])
+    return ProjectItem.of(found)
+
+
+@router.delete("/projects/{project}", response={204: None}, auth=ADMIN)
+def remove_project(request: ApiRequest, project: str) -> None:
+    """Deletes the project with all its results. It cannot be undone, so export it first."""
+    following.unfollow(request.auth.project(project))
+
+
+@router.get("/projects/{project}/tags", response=Page[TagItem])
+def list_tags(request: ApiRequest, project: str, paging: Query[Paging]) -> object:
+    tags = request.auth.project(project).tags.select_related("commit")
+    return page(request, paging, tags, TagItem.of)
 
 
 @router.get("/projects/{project}/commits", response=Page[CommitItem])

@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Annotated
 
-from ninja import Query, Router
-from pydantic import BaseModel, BeforeValidator, RootModel
+from django.shortcuts import get_object_or_404
+from ninja import Path, Query, Router
+from pydantic import BaseModel, BeforeValidator, Field, JsonValue, RootModel
 
 from dashboard.api.auth import READ, WRITE, ApiRequest
 from dashboard.api.paging import Page, Paging, given, page
+from dashboard.ingest.storing import set_hidden
 from dashboard.ingest.uploads import Receipt, take_uploads
 from dashboard.models import Result
 from runners.protocol.fields import Name, Params, Sha
@@ -32,6 +34,17 @@ class ResultQuery(Paging):
     benchmark: Name | None = None
     hardware: Name | None = None
     status: Status | None = None
+    tool: Name | None = None
+    hidden: bool | None = None
+
+
+class ResultChange(BaseModel):
+    hidden: bool = Field(description="A hidden result is kept, but enters no point or verdict.")
+
+
+class ArtifactItem(BaseModel):
+    name: str
+    content: JsonValue
 
 
 class ResultItem(BaseModel):
@@ -61,6 +74,11 @@ class ResultItem(BaseModel):
         return cls.model_validate(vars(result.case) | vars(result) | result.details | links)
 
 
+class ResultDetail(ResultItem):
+    environment: dict[str, str] | None
+    artifacts: list[str] = Field(description="The names of its profiles, trees and telemetry.")
+
+
 @router.post("/projects/{project}/results", response=Receipt, auth=WRITE)
 def upload_results(request: ApiRequest, project: str, uploads: Uploads) -> Receipt:
     """Takes one upload or a list of them, up to 25 MB. Either all are stored, or none."""
@@ -75,6 +93,36 @@ def list_results(request: ApiRequest, project: str, query: Query[ResultQuery]) -
         case__benchmark=query.benchmark,
         case__hardware=query.hardware,
         status=query.status,
+        case__tool=query.tool,
+        hidden=query.hidden,
     )
     results = Result.objects.filter(case__project=request.auth.project(project), **filters)
     return page(request, query, results.select_related("case", "commit"), ResultItem.of, "-id")
+
+
+@router.get("/projects/{project}/results/{int:result}", response=ResultDetail)
+def get_result(request: ApiRequest, project: str, result: int) -> ResultDetail:
+    found = _result(request, project, result)
+    return ResultDetail(
+        **dict(ResultItem.of(found)),
+        environment=found.environment.facts if found.environment else None,
+        artifacts=list(found.artifacts.order_by("name").values_list("name", flat=True)),
+    )
+
+
+@router.patch("/projects/{project}/results/{int:result}", response=ResultItem, auth=WRITE)
+def hide_result(request: ApiRequest, project: str, result: int, change: ResultChange) -> ResultItem:
+    """Hides a bad result, or shows it again."""
+    found = _result(request, project, result)
+    set_hidden(found, change.hidden)
+    return ResultItem.of(found)
+
+
+@router.get("/projects/{project}/results/{int:result}/artifacts/{name}", response=ArtifactItem)
+def get_artifact(request: ApiRequest, project: str, result: int, name: Path[Name]) -> ArtifactItem:
+    found = get_object_or_404(_result(request, project, result).artifacts, name=name)
+    return ArtifactItem(name=found.name, content=found.content)
+
+
+def _result(request: ApiRequest, project: str, result: int) -> Result:
+    return get_object_or_404(Result, case__project=request.auth.project(project), pk=result)

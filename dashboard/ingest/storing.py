@@ -4,8 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db import transaction
+from django.utils import timezone
 
 from dashboard.ingest.catalogue import Catalogue
 from dashboard.ingest.points import points_from
@@ -40,6 +42,9 @@ class Batch:
     results: Sequence[CaseResult]
     environment: Environment | None = None
     job: Job | None = None
+    # Only a restore sets these.
+    hidden: bool = False
+    created_at: datetime | None = None
 
 
 @transaction.atomic
@@ -88,6 +93,8 @@ def _row(batch: Batch, result: CaseResult, catalogue: Catalogue) -> Result:
         status=result.status,
         metrics={name: metric.model_dump() for name, metric in metrics.items()},
         details=details,
+        hidden=batch.hidden,
+        created_at=batch.created_at or timezone.now(),
     )
 
 

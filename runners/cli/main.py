@@ -22,6 +22,8 @@ COMMANDS = {
     "compare": ("runners.cli.compare", "compare two commits on this machine, with no server"),
     "time": ("runners.cli.time", "time commands"),
     "load": ("runners.cli.load", "benchmark a running chat server"),
+    "import": ("runners.cli.import_", "upload result files, or restore an export"),
+    "export": ("runners.cli.export", "write a project's results and triage as JSON Lines"),
     "detect": ("runners.cli.detect", "find the changes in series of values"),
 }
 _EXIT_CODES = (

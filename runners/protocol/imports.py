@@ -40,12 +40,20 @@ class FileReport(BaseModel):
     known: int = Field(0, description="Results that an earlier import had stored.")
     failed: int = Field(0, description="How many of its runs had failed.")
     invalid: int = 0
+    commits: list[str] = Field([], description="Those that its results belong to.")
     error: str = ""
     notes: list[str] = []
 
-    def describe(self) -> str:
+    def describe(self, found: int | None = None) -> str:
+        """`found` is for a dry run, which stores nothing."""
         if self.error:
             return f"{self.outcome}: {self.error}"
-        counts = [f"{self.stored} stored", *([f"{self.known} known already"] * bool(self.known))]
-        bad = [f"{n} {word}" for word in ("failed", "invalid") if (n := getattr(self, word))]
-        return f"{self.format}: {', '.join(counts)}" + (f" ({', '.join(bad)})" if bad else "")
+        parts = [f"{self.stored:,} stored" if found is None else f"{found:,} found"]
+        words = {"known": "known already", "failed": "failed", "invalid": "invalid"}
+        parts += [f"{n:,} {word}" for name, word in words.items() if (n := getattr(self, name))]
+        if self.commits:
+            many = len(self.commits) > 1
+            parts.append(
+                f"at {len(self.commits):,} commits" if many else f"at {self.commits[0][:10]}"
+            )
+        return f"{self.format}: {', '.join(parts)}"

@@ -1,0 +1,117 @@
+"""Tokens and users. These routes need an admin token that is not limited to a project."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from dashboard.accounts import add_user, change_user
+from dashboard.api.auth import ADMIN, ApiRequest
+from dashboard.api.paging import Page, Paging, given, page
+from dashboard.models import Scope, Token
+from dashboard.sign_in_links import sign_in_path
+from runners.protocol.fields import Name
+
+router = Router(tags=["access"], auth=ADMIN)
+
+
+class TokenQuery(Paging):
+    scope: Scope | None = None
+    name: Name | None = None
+
+
+class TokenRequest(BaseModel):
+    name: Name
+    scope: Scope
+    project: Name | None = Field(None, description="Limits it to one project.")
+
+
+class TokenItem(TokenRequest):
+    id: int
+    created_at: datetime
+
+    @classmethod
+    def of(cls, token: Token) -> "TokenItem":
+        return cls.model_validate(vars(token) | {"project": token.project and token.project.name})
+
+
+class NewToken(TokenItem):
+    secret: str = Field(description="It is never shown again.")
+
+
+class UserRequest(BaseModel):
+    name: str = Field(pattern=r"^[A-Za-z0-9_.@+-]{1,150}$")
+    admin: bool = False
+
+
+class UserChange(BaseModel):
+    admin: bool | None = None
+    active: bool | None = Field(None, description="False ends the user's sessions and links.")
+
+
+class UserItem(BaseModel):
+    id: int
+    name: str
+    admin: bool
+    active: bool
+    last_login: datetime | None
+
+    @classmethod
+    def of(cls, user: User) -> "UserItem":
+        renamed = {"name": user.username, "admin": user.is_superuser, "active": user.is_active}
+        return cls.model_validate(vars(user) | renamed)
+
+
+class SignInLink(BaseModel):
+    url: str = Field(description="It works once, within a day.")
+
+
+@router.get("/tokens", response=Page[TokenItem])
+def list_tokens(request: ApiRequest, query: Query[TokenQuery]) -> object:
+    """Those in force."""
+    tokens = Token.objects.active().filter(**given(scope=query.scope, name=query.name))
+    return page(request, query, tokens.select_related("project"), TokenItem.of)
+
+
+@router.post("/tokens", response=NewToken)
+def create_token(request: ApiRequest, wanted: TokenRequest) -> NewToken:
+    project = request.auth.project(wanted.project) if wanted.project else None
+    secret = Token.objects.issue(wanted.name, wanted.scope, project)
+    token = Token.objects.matching(secret)
+    assert token, "it was issued just now"
+    return NewToken(**dict(TokenItem.of(token)), secret=secret)
+
+
+@router.delete("/tokens/{int:token}", response={204: None})
+def revoke_token(request: ApiRequest, token: int) -> None:
+    found = get_object_or_404(Token.objects.active(), pk=token)
+    found.revoked_at = timezone.now()
+    found.save(update_fields=["revoked_at"])
+
+
+@router.get("/users", response=Page[UserItem])
+def list_users(request: ApiRequest, paging: Query[Paging]) -> object:
+    return page(request, paging, User.objects.all(), UserItem.of)
+
+
+@router.post("/users", response=UserItem)
+def create_user(request: ApiRequest, wanted: UserRequest) -> UserItem:
+    """The user has no password. Send them a sign-in link."""
+    return UserItem.of(add_user(wanted.name, admin=wanted.admin))
+
+
+@router.patch("/users/{int:user}", response=UserItem)
+def update_user(request: ApiRequest, user: int, change: UserChange) -> UserItem:
+    found = get_object_or_404(User, pk=user)
+    change_user(found, admin=change.admin, active=change.active)
+    return UserItem.of(found)
+
+
+@router.post("/users/{int:user}/sign-in-links", response=SignInLink)
+def create_sign_in_link(request: ApiRequest, user: int) -> SignInLink:
+    found = get_object_or_404(User, pk=user, is_active=True)
+    return SignInLink(url=settings.PUBLIC_URL + sign_in_path(found.username))

@@ -1,0 +1,104 @@
+"""Importing result files, and exporting and restoring a project."""
+
+import shutil
+import tempfile
+from contextlib import nullcontext
+from functools import partial
+from typing import IO, Annotated, Any, Literal, cast
+
+from django.http import StreamingHttpResponse
+from ninja import File, Form, Router, UploadedFile
+from pydantic import BaseModel, Field, RootModel
+
+from dashboard.api.auth import READ, WRITE, ApiRequest
+from dashboard.exchange.exporting import export_lines
+from dashboard.exchange.importing import Importer, import_files
+from dashboard.exchange.restoring import restore
+from dashboard.models import Scope
+from runners.errors import InputError
+from runners.formats.batch import Source
+from runners.formats.labelling import Labels, given_params, pairs
+from runners.protocol.fields import Label
+from runners.protocol.imports import FileReport, ReadFile
+
+router = Router(tags=["import and export"], auth=WRITE)
+
+_JSON_LINES: dict[str, Any] = {"application/jsonl": {"schema": {"type": "string"}}}
+
+
+class ImportOptions(BaseModel):
+    commit: Label = Field("", description="A commit, branch or tag, for rows that name none.")
+    hardware: Label = Field("", description="For rows that name none.")
+    host: Label = ""
+    benchmark: Label = Field("", description="In place of the name that the file gives.")
+    param: list[Label] = Field([], description="Each as in `modality=video`.")
+    rename_model: list[Label] = Field([], description="Each as `OLD=NEW`.")
+    decimal: Literal["", "point", "comma"] = Field("", description="Settles numbers like 1,234.")
+
+
+class ReadFiles(RootModel[Annotated[list[ReadFile], Field(min_length=1, max_length=1000)]]):
+    pass
+
+
+class ImportReport(BaseModel):
+    files: list[FileReport]
+
+
+@router.post("/projects/{project}/imports", response=ImportReport)
+def import_result_files(
+    request: ApiRequest, project: str, options: Form[ImportOptions], file: File[list[UploadedFile]]
+) -> ImportReport:
+    """Takes files of any known format, up to 100 MB in all. Each lands whole, or not at all.
+
+    The answer is 422 if every file is refused. Otherwise it says what became of each.
+    """
+    labels = Labels(
+        **options.model_dump(include={"commit", "hardware", "host", "benchmark"}),
+        params=given_params(options.param),
+        models=pairs(options.rename_model, "rename_model"),
+        decimal=options.decimal or None,
+    )
+    sources = [Source(f.name or "", partial(nullcontext, cast(IO[bytes], f.file))) for f in file]
+    reports = import_files(request.auth.project(project), sources, labels, admin=_admin(request))
+    if all(report.error for report in reports):
+        raise InputError("; ".join(f"{report.name}: {report.error}" for report in reports[:10]))
+    return ImportReport(files=reports)
+
+
+@router.post("/projects/{project}/imports/runs", response=ImportReport)
+def import_read_files(request: ApiRequest, project: str, files: ReadFiles) -> ImportReport:
+    """What `pacewatch import` sends: the runs of files that it has read itself."""
+    importer = Importer(request.auth.project(project))
+    return ImportReport(files=[importer.store(file) for file in files.root])
+
+
+@router.get(
+    "/projects/{project}/export",
+    auth=READ,
+    openapi_extra={"responses": {200: {"description": "OK", "content": _JSON_LINES}}},
+)
+def export_project(request: ApiRequest, project: str) -> StreamingHttpResponse:
+    """Streams every result, and the triage, as versioned JSON Lines."""
+    found = request.auth.project(project)
+    # A suite may hold variables that a public project's visitors are not meant to see.
+    lines = export_lines(found, with_suite=bool(request.auth.token or request.auth.signed_in))
+    headers = {"Content-Disposition": f'attachment; filename="{found.name}.jsonl"'}
+    return StreamingHttpResponse(lines, content_type="application/jsonl", headers=headers)
+
+
+@router.post(
+    "/projects/{project}/restore",
+    response=FileReport,
+    openapi_extra={"requestBody": {"required": True, "content": _JSON_LINES}},
+)
+def restore_project(request: ApiRequest, project: str) -> FileReport:
+    """The body is an export, gzipped or not. Waivers and the baseline need an admin token."""
+    found = request.auth.project(project)
+    # On disk first, so that a slow client does not hold the project's lock.
+    with tempfile.TemporaryFile() as spooled:
+        shutil.copyfileobj(request, spooled)
+        return restore(found, spooled, "export", admin=_admin(request))
+
+
+def _admin(request: ApiRequest) -> bool:
+    return bool(request.auth.token and request.auth.token.allows(Scope.ADMIN))

@@ -1,0 +1,107 @@
+"""Writes a project's results and triage as JSON Lines, in little memory."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from django.db.models import Prefetch
+from django.utils import timezone
+
+from dashboard.models import Incident, Installation, Project, Result, Shift, UploadKey, Waiver
+from runners.protocol import export
+
+# Results may carry profiles of megabytes.
+_RESULTS_AT_ONCE = 200
+_KEYS_PER_LINE = 1000
+
+
+def export_lines(project: Project, *, with_suite: bool) -> Iterator[str]:
+    own_suite = project.suite_source == Project.SuiteSource.REPOSITORY
+    header = export.Header(
+        project=project.name,
+        repository=project.shown_repository,
+        branch=project.branch,
+        public=project.public,
+        suite=project.suite_text if with_suite and not own_suite else None,
+        exported_at=timezone.now(),
+    )
+    # Read first and written last: whatever they refer to is then among the results, even if more
+    # arrive meanwhile.
+    triage = list(_triage(project))
+    last_key = UploadKey.objects.filter(project=project).order_by("pk").last()
+    yield f"{header.model_dump_json()}\n"
+    count = 0
+    for line in chain(_results(project), _keys(project, last_key), _installations(project), triage):
+        count += 1
+        yield f"{line.model_dump_json()}\n"
+    yield f"{export.End(lines=count).model_dump_json()}\n"
+
+
+def _results(project: Project) -> Iterator[export.Line]:
+    results = Result.objects.filter(case__project=project)
+    # The ids first, so that no cursor stays open while a slow client reads.
+    ids = iter(list(results.order_by("pk").values_list("pk", flat=True)))
+    while chunk := list(islice(ids, _RESULTS_AT_ONCE)):
+        rows = Result.objects.filter(pk__in=chunk).select_related("case", "commit", "environment")
+        for row in rows.prefetch_related("artifacts").order_by("pk"):
+            yield export.ResultLine(
+                commit=row.commit.sha,
+                hardware=row.case.hardware,
+                host=row.host,
+                purpose=row.purpose,
+                environment=row.environment.facts if row.environment else None,
+                hidden=row.hidden,
+                created_at=row.created_at,
+                result=row.as_reported(artifacts=True),
+            )
+
+
+def _keys(project: Project, last: UploadKey | None) -> Iterator[export.Line]:
+    keys = UploadKey.objects.filter(project=project, pk__lte=last.pk if last else 0).order_by("pk")
+    after = 0
+    while chunk := list(keys.filter(pk__gt=after).values_list("pk", "key")[:_KEYS_PER_LINE]):
+        after = chunk[-1][0]
+        yield export.KeysLine(keys=[key for _, key in chunk])
+
+
+def _installations(project: Project) -> Iterator[export.Line]:
+    rows = Installation.objects.filter(commit__project=project).select_related("commit")
+    after = 0
+    while chunk := list(rows.filter(pk__gt=after).order_by("pk")[:_RESULTS_AT_ONCE]):
+        after = chunk[-1].pk
+        for row in chunk:
+            yield export.InstallationLine.model_validate(vars(row) | {"commit": row.commit.sha})
+
+
+def _triage(project: Project) -> Iterator[export.Line]:
+    shifts = Shift.objects.select_related("series__case", "before", "after").order_by("pk")
+    incidents = project.incidents.with_commits().prefetch_related(
+        Prefetch("shifts", shifts), "events"
+    )
+    yield from map(_incident, incidents.order_by("pk"))
+    yield from map(_shift, shifts.filter(series__case__project=project, incident=None))
+    waivers = Waiver.objects.filter(head__project=project).select_related("head", "base")
+    for waiver in waivers.order_by("pk"):
+        commits = {"head": waiver.head.sha, "base": waiver.base.sha if waiver.base else None}
+        yield export.WaiverLine.model_validate(vars(waiver) | commits)
+    if project.baseline:
+        yield export.BaselineLine(commit=project.baseline.sha)
+
+
+def _incident(incident: Incident) -> export.IncidentLine:
+    parts = {
+        "first": incident.first.sha,
+        "last": incident.last.sha,
+        "shifts": [_shift(shift, incident.lead_id) for shift in incident.shifts.all()],
+        "events": [vars(event) for event in sorted(incident.events.all(), key=lambda e: e.pk)],
+    }
+    return export.IncidentLine.model_validate(vars(incident) | parts)
+
+
+def _shift(shift: Shift, lead: int | None = None) -> export.ShiftLine:
+    parts = {
+        "metric": shift.series.metric,
+        "before": shift.before.sha,
+        "after": shift.after.sha,
+        "lead": shift.pk == lead,
+    }
+    return export.ShiftLine.model_validate(vars(shift.series.case) | vars(shift) | parts)

@@ -1,0 +1,123 @@
+"""Stores the runs of result files, each file whole or not at all."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from django.db import transaction
+
+from dashboard.exchange.restoring import restore
+from dashboard.history.revisions import find_commit
+from dashboard.ingest.uploads import take_uploads
+from dashboard.models import Project
+from runners.errors import InputError
+from runners.formats import batch
+from runners.formats.labelling import Labels
+from runners.protocol.fields import digest
+from runners.protocol.imports import FileReport, ImportedRun, ReadFile
+from runners.protocol.results import Upload
+
+_CHUNK = 2000
+
+
+def import_files(
+    project: Project, sources: Iterable[batch.Source], labels: Labels, *, admin: bool
+) -> list[FileReport]:
+    importer = Importer(project)
+    files = batch.prepare(sources, labels, restoring=True)
+    for file in files:
+        if file.header:
+            try:
+                with file.source.open() as content:
+                    file.take(restore(project, content, file.report.name, admin=admin))
+            except InputError as error:
+                file.refuse(error)
+        elif read := file.to_store():
+            file.take(importer.store(read))
+    return [file.report for file in files]
+
+
+class Importer:
+    """Within its life, a branch's name means one commit."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._resolved: dict[str, str] = {}
+        self._fetched = False
+
+    def store(self, file: ReadFile) -> FileReport:
+        report = FileReport(name=file.name, format=file.format, outcome="refused")
+        try:
+            uploads = [self._upload(run) for run in file.runs]
+            report.notes = list(self._spellings(file.runs))
+            with transaction.atomic():
+                report.stored = sum(
+                    take_uploads(self._project, uploads[start : start + _CHUNK]).stored
+                    for start in range(0, len(uploads), _CHUNK)
+                )
+        except InputError as error:
+            report.error = str(error)
+            return report
+        statuses = [run.result.status for run in file.runs]
+        report.failed, report.invalid = statuses.count("failed"), statuses.count("invalid")
+        report.known = len(uploads) - report.stored
+        report.commits = list(dict.fromkeys(upload.commit for upload in uploads))
+        report.outcome = "imported" if report.stored else "unchanged"
+        report.notes += self._uncharted(report.commits)
+        return report
+
+    def _upload(self, run: ImportedRun) -> Upload:
+        if run.commit not in self._resolved:
+            self._resolved[run.commit] = self._resolve(run.commit)
+        sha = self._resolved[run.commit]
+        # With the status in it, later evidence against a run is not dropped as a repeat.
+        key = f"import-{digest([run.key, sha, run.hardware, run.result.status])}"
+        return Upload(
+            key=key, commit=sha, hardware=run.hardware, host=run.host, results=[run.result]
+        )
+
+    def _resolve(self, revision: str) -> str:
+        """Asks git only where it must, since a history may name thousands of commits."""
+        start = revision.lower()
+        if re.fullmatch("[0-9a-f]{40}", start):
+            return start
+        if re.fullmatch("[0-9a-f]{7,}", start):
+            at = bisect_left(self._shas, start)
+            if len(found := [s for s in self._shas[at : at + 2] if s.startswith(start)]) == 1:
+                return found[0]
+        fetch, self._fetched = not self._fetched, True
+        return find_commit(self._project, revision, fetch=fetch).sha
+
+    @cached_property
+    def _shas(self) -> list[str]:
+        return sorted(self._project.commits.values_list("sha", flat=True))
+
+    def _uncharted(self, commits: Sequence[str]) -> list[str]:
+        on_branch = self._project.commits.on_branch()
+        if len(commits) < _CHUNK:
+            on_branch = on_branch.filter(sha__in=commits)
+        if not (others := sorted(set(commits) - set(on_branch.values_list("sha", flat=True)))):
+            return []
+        more = f" and {len(others) - 1} more" if len(others) > 1 else ""
+        return [f"{others[0][:10]}{more}: not on {self._project.branch}, so not in its trends yet"]
+
+    def _spellings(self, runs: Sequence[ImportedRun]) -> Iterator[str]:
+        """Whether two names are one model is for a person to say."""
+        if not (
+            given := {str(r.result.params["model"]) for r in runs if "model" in r.result.params}
+        ):
+            return
+        stored = self._project.cases.values_list("params", flat=True)
+        known = {str(params["model"]) for params in stored if "model" in params}
+        by_letters = {_letters(name): name for name in known}
+        for name in sorted(given - known):
+            if other := by_letters.get(_letters(name)):
+                yield (
+                    f"{name} is kept apart from {other}. If they are one model, hide these "
+                    f"results and import them with --rename-model {name}={other}"
+                )
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_. ]", "-", name.rpartition("/")[2].lower())

@@ -1,0 +1,113 @@
+"""Reads an export back. What the project has already is left as it is."""
+
+from collections import Counter
+from datetime import datetime
+from typing import IO
+
+from django.db import transaction
+
+from dashboard.exchange.triage import Commits, TriageRestorer, choice
+from dashboard.ingest.catalogue import UNNAMED_TOOL, case_key
+from dashboard.ingest.storing import Batch, store
+from dashboard.models import Environment, Installation, Project, Purpose, Result, UploadKey
+from runners.errors import InputError
+from runners.formats import export as export_file
+from runners.protocol import export
+from runners.protocol.fields import digest
+from runners.protocol.imports import FileReport
+
+_RESULTS_AT_ONCE = 1000
+_ARTIFACTS_AT_ONCE = 200
+
+
+@transaction.atomic
+def restore(project: Project, file: IO[bytes], name: str, *, admin: bool) -> FileReport:
+    """All or nothing. Waivers and the baseline take an admin, as they did when they were made."""
+    if export_file.header_of(file) is None:
+        raise InputError("this is not a file that `pacewatch export` wrote")
+    project.lock()
+    commits = Commits(project)
+    results = _ResultRestorer(project, commits)
+    triage = TriageRestorer(project, commits, admin=admin)
+    for number, line in export_file.lines(file):
+        try:
+            if isinstance(line, export.ResultLine):
+                results.take(line)
+            elif isinstance(line, export.KeysLine):
+                keys = [UploadKey(project=project, key=key) for key in line.keys]
+                UploadKey.objects.bulk_create(keys, ignore_conflicts=True)
+            elif isinstance(line, export.InstallationLine):
+                _install(line, commits)
+            else:
+                results.flush()
+                triage.take(line)
+        except InputError as error:
+            raise InputError(f"line {number}: {error}") from None
+    results.flush()
+    return FileReport(
+        name=name,
+        format=export_file.NAME,
+        outcome="imported" if results.stored or triage.restored else "unchanged",
+        stored=results.stored,
+        known=results.known,
+        notes=triage.notes(),
+    )
+
+
+def _install(line: export.InstallationLine, commits: Commits) -> None:
+    Installation.objects.get_or_create(
+        commit=commits[line.commit],
+        hardware=line.hardware,
+        install_digest=line.install_digest,
+        defaults={"packages": line.packages},
+    )
+
+
+class _ResultRestorer:
+    """Knows a result by its case, its commit and the microsecond in which it was stored."""
+
+    def __init__(self, project: Project, commits: Commits) -> None:
+        self.stored = self.known = 0
+        self._project, self._commits = project, commits
+        present = Result.objects.filter(case__project=project)
+        self._present: Counter[tuple[str, str, datetime]] = Counter(
+            present.values_list("case__key", "commit__sha", "created_at").iterator()
+        )
+        self._environments: dict[str, Environment] = {}
+        self._waiting: list[Batch] = []
+        self._artifacts = 0
+
+    def take(self, line: export.ResultLine) -> None:
+        result = line.result
+        case = case_key(result.benchmark, result.params, line.hardware, result.tool or UNNAMED_TOOL)
+        if self._present[identity := (case, line.commit, line.created_at)]:
+            self._present[identity] -= 1
+            self.known += 1
+            return
+        self._waiting.append(
+            Batch(
+                self._commits[line.commit],
+                line.hardware,
+                line.host,
+                choice(Purpose, line.purpose),
+                [result],
+                self._environment(line.environment),
+                hidden=line.hidden,
+                created_at=line.created_at,
+            )
+        )
+        self._artifacts += len(result.artifacts)
+        if len(self._waiting) >= _RESULTS_AT_ONCE or self._artifacts >= _ARTIFACTS_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._waiting:
+            self.stored += len(store(self._project, self._waiting))
+        self._waiting, self._artifacts = [], 0
+
+    def _environment(self, facts: dict[str, str] | None) -> Environment | None:
+        if facts is None:
+            return None
+        if (key := digest(facts)) not in self._environments:
+            self._environments[key] = Environment.objects.with_facts(facts)
+        return self._environments[key]

@@ -1,0 +1,79 @@
+"""Reads files that are imported together. A bad one does not stop the rest."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import IO
+
+from runners.errors import InputError
+from runners.formats import export, labelling, reading
+from runners.formats.labelling import Labels
+from runners.formats.runs import Run, UnknownFormatError
+from runners.protocol.export import Header
+from runners.protocol.fields import storable
+from runners.protocol.imports import FileReport, ReadFile
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    # A folder holds other files too, which are skipped and not refused.
+    in_folder: bool = False
+
+
+@dataclass
+class Prepared:
+    source: Source
+    report: FileReport
+    runs: list[Run] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
+    # Set for an export that is to be restored, and so has not been read.
+    header: Header | None = None
+
+    def refuse(self, error: InputError) -> None:
+        skipped = self.source.in_folder and isinstance(error, UnknownFormatError)
+        self.report.outcome = "skipped" if skipped else "refused"
+        self.report.error = storable(str(error))
+        self.runs = []
+
+    def to_store(self) -> ReadFile | None:
+        """None if there is nothing, and then the report says why."""
+        try:
+            runs = labelling.placed(self.runs, self.keys) if self.runs else []
+        except InputError as error:
+            self.refuse(error)
+            return None
+        return (
+            ReadFile(name=self.report.name, format=self.report.format, runs=runs) if runs else None
+        )
+
+    def take(self, answer: FileReport) -> None:
+        self.report = answer.model_copy(update={"notes": self.report.notes + answer.notes})
+
+
+def prepare(sources: Iterable[Source], labels: Labels, *, restoring: bool) -> list[Prepared]:
+    files = [_read(source, labels, restoring) for source in sources]
+    for file, keys in zip(files, labelling.settle([file.runs for file in files]), strict=True):
+        file.keys = keys
+        statuses = [run.result.status for run in file.runs]
+        file.report.failed, file.report.invalid = map(statuses.count, ("failed", "invalid"))
+    return files
+
+
+def _read(source: Source, labels: Labels, restoring: bool) -> Prepared:
+    prepared = Prepared(source, FileReport(name=storable(source.name), outcome="unchanged"))
+    try:
+        with source.open() as file:
+            header = export.header_of(file)
+            if header and restoring:
+                prepared.header, prepared.report.format = header, export.NAME
+                return prepared
+            found = export.read(file) if header else reading.read(file, labels.decimal)
+        labelling.label(found.runs, labels)
+    except InputError as error:
+        prepared.refuse(error)
+        return prepared
+    prepared.runs = found.runs
+    prepared.report.format, prepared.report.notes = found.format, found.notes
+    return prepared

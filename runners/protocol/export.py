@@ -1,0 +1,123 @@
+"""The lines of a project's export. Commits are named by SHA, and nothing by a database id."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, TypeAdapter
+
+from runners.protocol.fields import Label, Name, Params, Sha, Text
+from runners.protocol.results import CaseResult
+
+VERSION = 1
+FORMAT = "pacewatch-export"
+
+Direction = Literal["regression", "improvement"]
+Word = Annotated[str, Field(pattern=r"^[a-z]{1,16}$")]
+
+
+class Header(BaseModel):
+    type: Literal["pacewatch-export"] = "pacewatch-export"
+    version: int = VERSION
+    project: Name
+    repository: Text = Field(description="Without its credentials.")
+    branch: Text
+    public: bool
+    suite: Text | None = Field(None, description="Set if it is not the repository's own.")
+    exported_at: AwareDatetime
+
+
+class ResultLine(BaseModel):
+    type: Literal["result"] = "result"
+    commit: Sha
+    hardware: Name
+    host: Label
+    purpose: Word
+    environment: dict[Text, Text] | None
+    hidden: bool
+    created_at: AwareDatetime
+    result: CaseResult
+
+
+class KeysLine(BaseModel):
+    """So that what was uploaded before the export is still known after a restore."""
+
+    type: Literal["keys"] = "keys"
+    keys: list[Name]
+
+
+class InstallationLine(BaseModel):
+    type: Literal["installation"] = "installation"
+    commit: Sha
+    hardware: Name
+    install_digest: Annotated[Label, Field(max_length=16)]
+    packages: dict[Text, Text]
+
+
+class ShiftLine(BaseModel):
+    type: Literal["shift"] = "shift"
+    benchmark: Name
+    params: Params
+    hardware: Name
+    tool: Label
+    metric: Name
+    status: Word
+    direction: Direction
+    before: Sha
+    after: Sha
+    old_value: FiniteFloat
+    new_value: FiniteFloat
+    detected: bool
+    recovered: bool
+    lead: bool = False
+    created_at: AwareDatetime
+
+
+class Event(BaseModel):
+    kind: Word
+    text: Text
+    actor: Label
+    created_at: AwareDatetime
+
+
+class IncidentLine(BaseModel):
+    type: Literal["incident"] = "incident"
+    direction: Direction
+    first: Sha
+    last: Sha
+    confirmed: bool
+    impact: FiniteFloat
+    explanation: Text
+    state: Word
+    triaged: bool
+    owner: Label
+    note: Text
+    link: Annotated[str, Field(max_length=2000, pattern=r"^((?i:https?)://[^\x00-\x1f]+)?$")]
+    created_at: AwareDatetime
+    shifts: list[ShiftLine]
+    events: list[Event]
+
+
+class WaiverLine(BaseModel):
+    type: Literal["waiver"] = "waiver"
+    head: Sha
+    base: Sha | None
+    reason: Text
+    actor: Label
+    created_at: AwareDatetime
+
+
+class BaselineLine(BaseModel):
+    type: Literal["baseline"] = "baseline"
+    commit: Sha
+
+
+class End(BaseModel):
+    """Shows that the file is whole."""
+
+    type: Literal["end"] = "end"
+    lines: int = Field(description="How many stand between the header and this one.")
+
+
+Line = (
+    ResultLine | KeysLine | InstallationLine | ShiftLine | IncidentLine | WaiverLine | BaselineLine
+)
+LINES: TypeAdapter[Line | End] = TypeAdapter(Annotated[Line | End, Field(discriminator="type")])
