@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -21,8 +22,15 @@ class Repository:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def run(self, *args: str, feed: bytes = b"", into: IO[bytes] | None = None) -> bytes:
+    def run(
+        self,
+        *args: str,
+        feed: bytes = b"",
+        into: IO[bytes] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> bytes:
         variables = {k: v for k, v in os.environ.items() if k not in _LOCATION_VARIABLES}
+        variables |= env or {}
         variables |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
         # Without these, a stalled download would hold the repository's lock until the timeout.
         variables |= {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
@@ -61,6 +69,11 @@ class Repository:
             return self.run("cat-file", "blob", f"{sha}:{path}")
         except GitError:
             return None
+
+    def changed(self, base: str, head: str, globs: Collection[str]) -> list[str]:
+        """The paths that match, and differ between two commits."""
+        paths = [f":(glob){glob}" for glob in globs]
+        return self.text("diff-tree", "-r", "--name-only", base, head, "--", *paths).splitlines()
 
     def write_pack(self, sha: str, file: IO[bytes]) -> None:
         """Packs one commit without its history.

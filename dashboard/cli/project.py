@@ -6,10 +6,15 @@ from pathlib import Path
 
 from django.conf import settings
 
+from dashboard.cli import connections
 from dashboard.cli.state import open_state
+from dashboard.forges.access import set_access
+from dashboard.forges.pulls import approve
 from dashboard.history import following
 from dashboard.history.following import GivenSuite
-from dashboard.models import Project
+from dashboard.history.mirror import FULL_SHA
+from dashboard.history.revisions import find_commit
+from dashboard.models import ForgeAccess, Project
 from runners.errors import InputError
 from runners.suite.loading import SUITE_FILE, preset_text, read_suite_text
 
@@ -27,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add.add_argument(
         "--backfill", type=int, default=1, metavar="N", help="queue the last N commits (default: 1)"
     )
+    connections.add_options(add, removable=False)
     add.set_defaults(action=_add)
 
     change = actions.add_parser("set", help="change a project")
@@ -36,7 +42,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     change.add_argument("--webhook-secret", metavar="S")
     change.add_argument("--public", action=argparse.BooleanOptionalAction)
+    connections.add_options(change, removable=True)
     change.set_defaults(action=_change)
+
+    allow = actions.add_parser("approve", help="let one commit from a fork run")
+    allow.add_argument("name", metavar="NAME")
+    allow.add_argument("sha", metavar="SHA", help="all 40 digits")
+    allow.set_defaults(action=_approve)
+
+    test = actions.add_parser("test-notifications", help="send a message to each address, now")
+    test.add_argument("name", metavar="NAME")
+    test.set_defaults(action=lambda args: connections.test_notifications(named_project(args.name)))
 
     actions.add_parser("list", help="list the projects").set_defaults(action=_list)
 
@@ -78,6 +94,8 @@ def _given_suite(args: argparse.Namespace) -> GivenSuite | None:
 def _add(args: argparse.Namespace) -> None:
     if args.backfill < 0:
         raise InputError("--backfill must be 0 or more")
+    access = connections.given_access(args, args.repository)
+    addresses = connections.given_addresses(args)
     _say("Reading the repository's history")
     project = following.follow(
         args.name,
@@ -87,7 +105,9 @@ def _add(args: argparse.Namespace) -> None:
         webhook_secret=args.webhook_secret,
         public=args.public,
         backfill=args.backfill,
+        access=access,
     )
+    connections.connect(project, access, addresses)
     commits, jobs = project.commits.on_branch().count(), project.jobs.count()
     _say(f"Following {project.branch} of {project}. Commits: {commits:,}. Jobs queued: {jobs:,}.")
     if not project.suite.benchmark:
@@ -99,11 +119,25 @@ def _add(args: argparse.Namespace) -> None:
 
 def _change(args: argparse.Namespace) -> None:
     project = named_project(args.name)
+    old = ForgeAccess.objects.filter(project=project).first()
+    access = connections.given_access(args, project.repository, old)
+    addresses = connections.given_addresses(args)
     if args.suite or args.preset or args.own_suite:
         following.set_suite(project, _given_suite(args))
     project.webhook_secret = args.webhook_secret or project.webhook_secret
     project.public = project.public if args.public is None else args.public
     project.save(update_fields=["webhook_secret", "public"])
+    if args.no_forge_token:
+        set_access(project, None)
+    connections.connect(project, access, addresses)
+
+
+def _approve(args: argparse.Namespace) -> None:
+    if not FULL_SHA.fullmatch(args.sha.lower()):
+        raise InputError("give all 40 digits of the commit that you reviewed")
+    commit = find_commit(named_project(args.name), args.sha, fetch=True)
+    approve(commit, "the command line")
+    _say(f"{commit} may run.")
 
 
 def _list(args: argparse.Namespace) -> None:

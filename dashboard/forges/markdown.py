@@ -25,21 +25,22 @@ def verdict_markdown(
     *,
     project: str = "",
     link: str = "",
-    benchmarks: Sequence[str | None] = (None,),
+    benchmark: str | None = None,
     limit: int | None = None,
 ) -> str:
     """The worst comes first, so `limit` (in bytes) cuts what matters least.
 
-    With `project`, it ends with a `pacewatch gate` command for each of `benchmarks`, where None
-    stands for the gated ones.
+    With `project`, it ends with the `pacewatch gate` command. Give `benchmark` if the verdict is
+    of that one alone.
     """
     against = f"against {code(verdict.base[:10])}" if verdict.base else "with no base"
-    opening = f"### Pacewatch: {verdict.verdict}\n\n{code(verdict.head[:10])} {against}. "
+    subject = f"Pacewatch, {code(benchmark)}" if benchmark else "Pacewatch"
+    outcome = "waived" if verdict.waived else verdict.verdict
+    opening = f"### {subject}: {outcome}\n\n{code(verdict.head[:10])} {against}. "
     opening += f"{tally(verdict)}."
     ending = f"\n\n[Full comparison]({link})" if link else ""
     if project:
-        commands = [_command(verdict, project, name) for name in benchmarks]
-        ending += "\n\nTo reproduce it:\n\n" + "\n".join(f"    {line}" for line in commands)
+        ending += f"\n\nTo reproduce it:\n\n    {_command(verdict, project, benchmark)}"
     room = None if limit is None else limit - len(f"{opening}\n\n{_CUT}{ending}\n".encode())
     pieces = []
     for piece in _pieces(verdict):

@@ -1,77 +1,117 @@
-"""Verifies and records a webhook. Its payload only prompts a look at the repository."""
+"""Stores a webhook at once, and works on it afterwards."""
 
 import hashlib
-import hmac
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import logging
 from typing import Any
 from urllib.parse import parse_qs
 
+from django.conf import settings
 from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+from pydantic import ValidationError
 
+from dashboard import wakeups
+from dashboard.fleet.retention import kept_since
+from dashboard.forges import commands, pulls
+from dashboard.forges.access import FORGES, forge_of
+from dashboard.forges.base import Headers
+from dashboard.forges.events import Comment, Event, Pull, Push, at
 from dashboard.history.sync import request_sync
-from dashboard.models import Project
-from dashboard.models.packing import pack
-from runners.errors import InputError
+from dashboard.models import Delivery, Project
+from dashboard.models.packing import pack, unpack
+from dashboard.outbox.retrying import next_try
+from runners.errors import InputError, PacewatchError
 from runners.protocol.fields import storable
 
-Headers = Mapping[str, str]
+# A payload that needs no more work is kept only for people to read, and may have 25 MB.
+_KEPT_CHARACTERS = 200_000
+
+logger = logging.getLogger(__name__)
 
 
-def _same(given: str, expected: str) -> bool:
-    # WSGI decodes headers as Latin-1, so this gives back the bytes that were sent.
-    return hmac.compare_digest(given.encode("latin-1", "replace"), expected.encode())
+def receive(project: Project, kind: str, headers: Headers, body: bytes) -> str:
+    """Takes an authentic request, and says what it leads to. Calls neither git nor the forge."""
+    forge = FORGES[kind]
+    name = storable(headers.get(forge.EVENT_HEADER, ""))[:200]
+    text, payload = _decoded(body)
+    event = _read(kind, name, payload)
+    key = next(filter(None, map(headers.get, forge.ID_HEADERS)), hashlib.sha256(body).hexdigest())
+    outcome = _outcome_at_once(project, kind, event, payload)
+    fields = {
+        "forge": kind,
+        "event": name,
+        "packed_payload": pack(text[:_KEPT_CHARACTERS] if outcome else text),
+        "due_at": None if outcome else timezone.now(),
+        "outcome": outcome,
+    }
+    with transaction.atomic():
+        _, new = project.deliveries.get_or_create(key=storable(key)[:200], defaults=fields)
+        if isinstance(event, Push):  # Even for a redelivery: a second look starts nothing twice.
+            request_sync(project)
+        elif new and not outcome:
+            wakeups.wake_server(wakeups.FORGES)
+    return (outcome or "Accepted.") if new else "Received before."
 
 
-def _signed_by_github(headers: Headers, body: bytes, secret: str) -> bool:
-    signature = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
-    return _same(headers.get("X-Hub-Signature-256", ""), f"sha256={signature}")
+def work_on_deliveries(project: Project) -> None:
+    for delivery in project.deliveries.filter(due_at__lte=timezone.now()).order_by("pk"):
+        again = None
+        try:
+            outcome = _work_on(delivery)
+        except Exception as error:
+            if not isinstance(error, PacewatchError):
+                logger.exception("cannot work on a webhook for %s", project)
+            again = None if isinstance(error, InputError) else next_try(delivery.received_at, error)
+            outcome = f"{'To be tried again' if again else 'Failed'}: {error}"
+        Delivery.objects.filter(pk=delivery.pk).update(
+            due_at=again, tries=F("tries") + 1, outcome=storable(outcome)
+        )
 
 
-def _sent_by_gitlab(headers: Headers, body: bytes, secret: str) -> bool:
-    return _same(headers.get("X-Gitlab-Token", ""), secret)
+def forget_old() -> None:
+    since = kept_since(settings.KEEP_PAYLOADS_DAYS)
+    Delivery.objects.filter(due_at=None, received_at__lt=since).delete()
 
 
-@dataclass(frozen=True)
-class Forge:
-    name: str
-    authentic: Callable[[Headers, bytes, str], bool]
-    event_header: str
-    id_header: str
-    push_events: tuple[str, ...]
+def _outcome_at_once(project: Project, kind: str, event: Event | None, payload: object) -> str:
+    """Empty if there is work to do."""
+    if isinstance(event, Push):
+        return "The repository will be fetched."
+    if event is None or (isinstance(event, Comment) and not commands.commands_in(event.text)):
+        return "Nothing to do."
+    # An organisation's webhook also tells of its other repositories, whose numbers overlap ours.
+    if forge := forge_of(project):
+        named = str(at(payload, *FORGES[kind].REPOSITORY_KEY))
+        if (kind, named.lower()) != (forge.access.kind, forge.access.path.lower()):
+            return f"Ignored: it is not about {forge.access.path} on {forge.access.kind}."
+    return ""
 
 
-FORGES = {
-    "github": Forge("github", _signed_by_github, "X-GitHub-Event", "X-GitHub-Delivery", ("push",)),
-    "gitlab": Forge(
-        "gitlab",
-        _sent_by_gitlab,
-        "X-Gitlab-Event",
-        "Idempotency-Key",
-        ("Push Hook", "Tag Push Hook"),
-    ),
-}
+def _work_on(delivery: Delivery) -> str:
+    event = _read(delivery.forge, delivery.event, json.loads(unpack(delivery.packed_payload)))
+    if isinstance(event, Comment):
+        return commands.obey(delivery.project, delivery.forge, event)
+    assert isinstance(event, Pull)
+    return pulls.record(delivery.project, delivery.forge, event)
 
 
-@transaction.atomic
-def receive(project: Project, forge: Forge, headers: Headers, body: bytes) -> None:
-    """Takes an authentic request."""
-    payload = _payload(body)
-    event = storable(headers.get(forge.event_header, ""))[:200]
-    key = storable(headers.get(forge.id_header, ""))[:200] or hashlib.sha256(body).hexdigest()
-    fields = {"forge": forge.name, "event": event, "packed_payload": pack(json.dumps(payload))}
-    project.deliveries.get_or_create(key=key, defaults=fields)
-    if event in forge.push_events:
-        request_sync(project)
+def _read(kind: str, name: str, payload: dict[str, Any]) -> Event | None:
+    try:
+        return FORGES[kind].read(name, payload)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"The event's {problem['loc'][0]} is wrong: {problem['msg']}.") from None
 
 
-def _payload(body: bytes) -> dict[str, Any]:
+def _decoded(body: bytes) -> tuple[str, dict[str, Any]]:
     try:
         text = body.decode()
-        payload = json.loads(parse_qs(text)["payload"][0] if text.startswith("payload=") else text)
+        text = parse_qs(text)["payload"][0] if text.startswith("payload=") else text
+        payload = json.loads(text)
     except (ValueError, KeyError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
         raise InputError("The body is neither a JSON object nor a form with one in `payload`.")
-    return payload
+    return text, payload

@@ -11,9 +11,9 @@ from dashboard.models import Job, Priority
 from runners.engine.judging import gated_metric_count
 
 
-def ask(gate: Gate, *, profile: bool = False) -> list[Job]:
-    """Asking again starts nothing, unless a job ended with no result."""
-    if not (gate.base and gate.base.fetched and gate.head.fetched):
+def ask(gate: Gate, *, profile: bool = False, revive: bool = True) -> list[Job]:
+    """Asking again starts nothing, unless a job ended with no result and `revive` is set."""
+    if not (gate.base and gate.base.fetched and gate.head.fetched) or gate.obstacle:
         return []
     for commit in (gate.base, gate.head):
         if commit.position is None:
@@ -26,6 +26,7 @@ def ask(gate: Gate, *, profile: bool = False) -> list[Job]:
         for order in orders:
             noise = [known.model_dump() for known in noise_to_borrow(order)]
             jobs.append(states.enqueue(order, Priority.GATE, family=family, noise=noise))
-            states.revive(jobs[-1])
+            if revive:
+                states.revive(jobs[-1])
         wakeups.wake_workers()
     return jobs

@@ -1,12 +1,15 @@
 """Which commits, benchmarks and hardware a gate covers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from dashboard.history.revisions import default_base, find_commit
+from dashboard.history.trust import approval_wanted
+from dashboard.history.unmerged import compiled_change
 from dashboard.jobs.planning import named_benchmark
-from dashboard.jobs.states import Order
+from dashboard.jobs.states import Order, from_fork
 from dashboard.models import Commit, Project, Purpose, Worker
-from runners.protocol.verdicts import GateQuery
+from runners.protocol.verdicts import GateQuery, Outcome
 from runners.suite.schema import Benchmark
 
 
@@ -30,8 +33,17 @@ class Gate:
     def benchmarks(self) -> list[Benchmark]:
         return self.project.suite.for_gate(self.benchmark)
 
+    @cached_property
+    def obstacle(self) -> tuple[Outcome, str] | None:
+        """Why no comparison may be queued, and the verdict that this gives."""
+        if why := compiled_change(self.head, self.base):
+            return "inconclusive", why
+        # Not inconclusive, which `--allow-inconclusive` would let through unmeasured.
+        return ("pending", why) if (why := approval_wanted(self.head, self.base)) else None
+
     def orders(self, *, profile: bool = False) -> list[Order]:
-        live = Worker.objects.serving(self.project).live().hardware()
+        workers = Worker.objects.serving(self.project).live()
+        live = (workers.filter(takes_forks=True) if from_fork(self.head) else workers).hardware()
         # A comparison that was asked for still counts when its worker has gone.
         jobs = self.head.jobs.filter(base=self.base, purpose=Purpose.GATE)
         asked = set(jobs.values_list("benchmark", "hardware"))

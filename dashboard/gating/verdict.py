@@ -7,7 +7,7 @@ from dashboard.gating.scope import Gate
 from dashboard.gating.unpaired import UnpairedCase, history_by_case
 from dashboard.gating.waivers import waiver_of
 from dashboard.ingest.catalogue import case_key
-from dashboard.jobs.states import Order
+from dashboard.jobs.states import Order, from_fork
 from dashboard.models import Case, Job, JobState, Purpose, Result, Worker
 from runners.engine.judging import gated_metric_count
 from runners.protocol.fields import Params
@@ -28,7 +28,7 @@ def verdict_of(gate: Gate) -> Verdict:
     ]
     family = gated_metric_count([order.benchmark for order in orders])
     family += sum(len(each.gate_on) for each in uploaded)
-    cases = [verdict for order in orders for verdict in _from_suite(order, base, head, family)]
+    cases = [each for order in orders for each in _from_suite(gate, order, base, head, family)]
     cases += [verdict for each in uploaded for verdict in each.verdicts(family)]
     verdict = Verdict(
         verdict=overall(cases),
@@ -48,7 +48,9 @@ def _is_upload(gate: Gate, case: Case, results: list[Result]) -> bool:
     return wanted and results[-1].purpose == Purpose.UPLOAD
 
 
-def _from_suite(order: Order, base: History, head: History, family: int) -> list[CaseVerdict]:
+def _from_suite(
+    gate: Gate, order: Order, base: History, head: History, family: int
+) -> list[CaseVerdict]:
     keys = [order.key, replace(order, profile=True).key]
     job = order.commit.jobs.filter(key__in=keys).order_by("pk").last()
     if job and job.accepted_id:
@@ -66,7 +68,7 @@ def _from_suite(order: Order, base: History, head: History, family: int) -> list
             unpaired = UnpairedCase(case, base.get(case, []), head[case], order.benchmark)
             verdicts += unpaired.verdicts(family)
         else:
-            verdicts += _blank(order, params, *_why_unmeasured(order))
+            verdicts += _blank(order, params, *(gate.obstacle or _why_unmeasured(order)))
     return verdicts
 
 
@@ -107,9 +109,10 @@ def _notes(
     elif gate.base is None:
         yield f"{gate.head} has no parent and no merge base. Name a base."
     covered = {order.benchmark.name for order in orders}
+    worker = "worker that takes forks" if from_fork(gate.head) else "worker"
     for benchmark in gate.benchmarks:
         if benchmark.name not in covered:
-            why = f"it is not for {gate.hardware}" if gate.hardware else "no worker is live"
+            why = f"it is not for {gate.hardware}" if gate.hardware else f"no {worker} is live"
             yield f"{benchmark.name} is not covered: {why}."
     for case, results in base.items():
         if case not in head and _is_upload(gate, case, results):

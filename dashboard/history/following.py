@@ -13,7 +13,7 @@ from dashboard.history.commits import record_branch, record_tags
 from dashboard.history.mirror import Mirror
 from dashboard.history.sync import read_own_suite
 from dashboard.jobs import planning
-from dashboard.models import Project
+from dashboard.models import ForgeAccess, Project
 from runners.errors import InputError
 from runners.git import GitError
 from runners.suite.loading import parse_suite
@@ -37,6 +37,7 @@ def follow(
     webhook_secret: str = "",
     public: bool = False,
     backfill: int = 1,
+    access: ForgeAccess | None = None,
 ) -> Project:
     """Reads the whole history, and queues the last `backfill` commits. A failure stores nothing."""
     if not _NAME.fullmatch(name):
@@ -51,7 +52,7 @@ def follow(
         suite_source=suite.source if suite else Project.SuiteSource.REPOSITORY,
         synced_at=timezone.now(),
     )
-    mirror = Mirror(project)
+    mirror = Mirror(project, access)
     with mirror.lock():
         if Project.objects.filter(name__iexact=name).exists():
             raise InputError(f"there is a project named {name!r} already")

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 
 from django.conf import settings
 
-from dashboard.models import Project
+from dashboard.history.remote import Remote, remote_of
+from dashboard.models import ForgeAccess, Project
 from runners.errors import InputError
 from runners.git import GitError, Repository
 from runners.home import file_lock
@@ -30,16 +31,18 @@ class GitCommit:
 
 
 class Mirror(Repository):
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, access: ForgeAccess | None = None) -> None:
+        """`access` is for a project that is not saved yet."""
         super().__init__(settings.PACEWATCH_HOME / "repositories" / f"{project.name}.git")
         self.project = project
+        self._access = access
 
     def lock(self, *, wait: bool = True) -> AbstractContextManager[int | None]:
         return file_lock(self.path.with_suffix(".lock"), wait=wait)
 
     def default_branch(self) -> str:
         self._create()
-        listing = self.text("ls-remote", "--symref", "--", self.project.repository)
+        listing = self._list_remote()
         branches = re.findall(r"^[0-9a-f]+\trefs/heads/(.+)$", listing, re.MULTILINE)
         named = re.findall(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
         if not named and re.search(r"^[0-9a-f]+\tHEAD$", listing, re.MULTILINE):
@@ -48,6 +51,11 @@ class Mirror(Repository):
             if branch in branches:
                 return branch
         raise InputError(f"{self.project.shown_repository} has no commits yet")
+
+    def remote_heads(self, refs: Collection[str]) -> list[str]:
+        """What these refs name in the repository itself, now."""
+        rows = [line.partition("\t") for line in self._list_remote(*refs).splitlines()]
+        return [sha for sha, _, ref in rows if ref in refs]
 
     def fetch(self) -> None:
         refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
@@ -121,4 +129,14 @@ class Mirror(Repository):
         for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
             stale.unlink()
         options = ["--quiet", "--prune", "--update-shallow", "--no-write-fetch-head"]
-        self.run("fetch", *options, "--", self.project.repository, *refs)
+        remote = self._remote()
+        self.run("fetch", *options, "--", remote.url, *refs, env=remote.variables)
+
+    def _list_remote(self, *refs: str) -> str:
+        remote = self._remote()
+        listing = self.run("ls-remote", "--symref", "--", remote.url, *refs, env=remote.variables)
+        return listing.decode(errors="replace")
+
+    def _remote(self) -> Remote:
+        access = self._access or ForgeAccess.objects.filter(project_id=self.project.pk or 0).first()
+        return remote_of(self.project.repository, access)

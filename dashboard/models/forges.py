@@ -24,8 +24,9 @@ class ForgeAccess(models.Model):
     token = models.TextField()  # Never shown.
     # Set when the forge says that the rate limit is spent.
     paused_until = models.DateTimeField(default=timezone.now)
+    # The last look for changed pull requests, the last that worked, and why it failed if it did.
     polled_at = models.DateTimeField(default=timezone.now)
-    # Why the last look for pull requests failed.
+    known_until = models.DateTimeField(default=timezone.now)
     error = models.TextField(blank=True)
 
     def __str__(self) -> str:
@@ -94,10 +95,12 @@ class PullRequest(models.Model):
     base = models.ForeignKey(Commit, models.CASCADE, null=True, related_name="+")
     # The benchmarks that were asked for at this head, beyond the gated ones.
     extra_benchmarks = models.JSONField(default=list)
-    # Whether comparisons have been queued for this head.
-    asked = models.BooleanField(default=False)
+    # When to try fetching the head next. Null once that is given up.
+    fetch_at = models.DateTimeField(null=True, default=timezone.now)
+    # When its comparisons were queued. Null while that is still to do.
+    asked_at = models.DateTimeField(null=True)
 
-    # `approval` while a fork's head awaits it, else the overall verdict. Empty until the first.
+    # The overall verdict, `approval` while a fork's head awaits it, `cancelled`, or at first empty.
     standing = models.CharField(max_length=16, blank=True)
     # The answer to the last command, or why the head cannot be compared.
     remark = models.TextField(blank=True)

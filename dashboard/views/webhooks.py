@@ -2,7 +2,8 @@ from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from dashboard.forges.webhooks import FORGES, receive
+from dashboard.forges.access import FORGES
+from dashboard.forges.webhooks import receive
 from dashboard.models import Project
 from runners.errors import InputError
 
@@ -19,7 +20,7 @@ def webhook(request: HttpRequest, forge: str, name: str) -> JsonResponse:
         detail = "The signature is wrong or missing, or there is no such project."
         return JsonResponse({"detail": detail}, status=403)
     try:
-        receive(project, sender, request.headers, request.body)
+        outcome = receive(project, forge, request.headers, request.body)
     except InputError as error:
         return JsonResponse({"detail": str(error)}, status=400)
-    return JsonResponse({"detail": "Accepted."}, status=202)
+    return JsonResponse({"detail": outcome}, status=202)

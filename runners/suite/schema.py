@@ -1,14 +1,15 @@
 """The whole suite file."""
 
 from collections import Counter
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator
 
-from runners.protocol.fields import digest
+from runners.protocol.fields import Name, digest
 from runners.suite.command import CommandBenchmark
 from runners.suite.external import ExternalBenchmark
-from runners.suite.fields import CommandLine, Seconds, Table, Variables
+from runners.suite.fields import CommandLine, Seconds, Table, Variables, fill
 from runners.suite.server_startup import ServerStartupBenchmark
 from runners.suite.serving import ServingBenchmark
 
@@ -18,12 +19,33 @@ Benchmark = Annotated[
 ]
 
 
+class UnmergedInstall(Table):
+    """Replaces `commands` and `wait_for` off the default branch. Both may use {merge_base}."""
+
+    commands: list[CommandLine] = Field(min_length=1)
+    wait_for: str | None = Field(None, pattern=r"^https?://\S+$")
+    # Globs of the files that these commands do not build, but take from the merge base.
+    compiled: list[Name] = []
+
+    @staticmethod
+    def objection(changed: Sequence[str]) -> str:
+        """Why a change to these of the `compiled` files cannot be measured. Empty for none."""
+        if not (paths := list(dict.fromkeys(changed))):
+            return ""
+        more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
+        return (
+            f"The change touches compiled code ({', '.join(paths[:3])}{more}). An unmerged commit "
+            "is installed with its merge base's binaries, so a measurement would miss the change."
+        )
+
+
 class Install(Table):
     commands: list[CommandLine] = []
     python: str | None = Field(None, pattern=r"^[\w./]\S*$")
     timeout: Seconds = 3600.0
     wait_for: str | None = Field(None, pattern=r"^https?://\S+$")
     wait_at_most: Seconds = 6 * 3600.0
+    unmerged: UnmergedInstall | None = None
 
 
 class Suite(Table):
@@ -46,6 +68,17 @@ class Suite(Table):
     def settings_digest(self, benchmark: Benchmark) -> str:
         return digest([self.install_digest(), benchmark.settings_digest()])
 
+    def for_unmerged(self, merge_base: str) -> Self:
+        """The suite with `[install.unmerged]` in force, if it has that table."""
+        if not (unmerged := self.install.unmerged):
+            return self
+        values = {"merge_base": merge_base}
+        changes = {
+            "commands": [fill(command, values) for command in unmerged.commands],
+            "wait_for": unmerged.wait_for and fill(unmerged.wait_for, values),
+        }
+        return self.model_copy(update={"install": self.install.model_copy(update=changes)})
+
     def for_gate(self, name: str | None) -> list[Benchmark]:
         """The benchmark of that name, or without a name all that are gated."""
         return [each for each in self.benchmark if (each.name == name if name else each.gated)]
@@ -55,5 +88,6 @@ class Suite(Table):
 
         Defaults are left out, so that an older worker can read what does not use a newer key.
         """
-        cut = self.model_copy(update={"benchmark": [benchmark]})
+        install = self.install.model_copy(update={"unmerged": None})
+        cut = self.model_copy(update={"benchmark": [benchmark], "install": install})
         return cut.model_dump(mode="json", exclude_defaults=True)

@@ -111,7 +111,7 @@ def test_a_branch_is_compared_with_its_merge_base_under_the_default_suite(api, p
     repo.git("switch", "-q", "--detach")
     repo.commit("First step")
     head = repo.commit("Go easy on me", {"pacewatch.toml": SUITE.replace("app.py", "-V")})
-    repo.git("update-ref", "refs/pull/1/head", head)
+    repo.git("update-ref", "refs/heads/feature", head)
     repo.git("switch", "-q", "main")
     repo.commit("Main moves on")
     assert api.post("gate", {"head": head})["base"] == fork_point

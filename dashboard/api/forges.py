@@ -1,0 +1,129 @@
+"""Pull requests, approvals, webhook deliveries and the outbox."""
+
+from datetime import datetime
+
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from dashboard.api.auth import ADMIN, READ, WRITE, ApiRequest
+from dashboard.api.paging import Page, Paging, given, page
+from dashboard.forges import pulls
+from dashboard.history.revisions import find_commit
+from dashboard.models import Delivery, Message, PullRequest, PullState
+from dashboard.outbox.messages import retry_unsent
+from runners.protocol.fields import Name, Sha
+
+router = Router(tags=["forges"], auth=READ)
+
+
+class PullQuery(Paging):
+    state: PullState | None = None
+
+
+class PullItem(BaseModel):
+    number: int
+    title: str
+    author: str
+    url: str
+    state: PullState
+    fork: bool
+    target_branch: str
+    head: str
+    base: str | None = Field(description="The merge base, once the head is fetched.")
+    standing: str = Field(description="The verdict, `approval`, `cancelled`, or empty at first.")
+    extra_benchmarks: list[str]
+    remark: str
+
+    @classmethod
+    def of(cls, pull: PullRequest) -> "PullItem":
+        commits = {"head": pull.head_sha, "base": pull.base.sha if pull.base else None}
+        return cls.model_validate(vars(pull) | commits)
+
+
+class RunRequest(BaseModel):
+    benchmark: Name | None = Field(None, description="Default: the gated ones that lack a result.")
+
+
+class ApprovalRequest(BaseModel):
+    commit: Sha = Field(description="All 40 digits, since a branch can move after it is reviewed.")
+
+
+class ApprovalItem(ApprovalRequest):
+    actor: str
+    created_at: datetime
+
+
+class DeliveryItem(BaseModel):
+    key: str
+    forge: str
+    event: str
+    received_at: datetime
+    due_at: datetime | None = Field(description="Null once it is dealt with.")
+    outcome: str
+
+    @classmethod
+    def of(cls, delivery: Delivery) -> "DeliveryItem":
+        return cls.model_validate(delivery, from_attributes=True)
+
+
+class MessageItem(BaseModel):
+    channel: str
+    summary: str
+    state: str = Field(description="`waiting`, `sent` or `failed`.")
+    tries: int
+    error: str
+    written_at: datetime
+    due_at: datetime | None
+
+    @classmethod
+    def of(cls, message: Message) -> "MessageItem":
+        return cls.model_validate(message, from_attributes=True)
+
+
+class Retried(BaseModel):
+    messages: int
+
+
+@router.get("/projects/{project}/pulls", response=Page[PullItem])
+def list_pulls(request: ApiRequest, project: str, query: Query[PullQuery]) -> object:
+    """Pull and merge requests, the last seen first."""
+    rows = request.auth.project(project).pull_requests.filter(**given(state=query.state))
+    return page(request, query, rows.select_related("base"), PullItem.of, "-id")
+
+
+@router.post("/projects/{project}/pulls/{int:number}/run", response=PullItem, auth=WRITE)
+def run_pull(request: ApiRequest, project: str, number: int, wanted: RunRequest) -> PullItem:
+    """As `/pacewatch run` in a comment. It approves nothing."""
+    rows = request.auth.project(project).pull_requests.order_by("-updated_at")
+    pull = get_object_or_404(rows.filter(number=number)[:1])
+    pulls.request_run(pull, wanted.benchmark)
+    return PullItem.of(pull)
+
+
+@router.post("/projects/{project}/approvals", response=ApprovalItem, auth=ADMIN)
+def approve_commit(request: ApiRequest, project: str, wanted: ApprovalRequest) -> ApprovalItem:
+    """Lets one commit from a fork run. A CI job's write token cannot do this."""
+    commit = find_commit(request.auth.project(project), wanted.commit, fetch=True)
+    approval = pulls.approve(commit, f"the token {request.auth.token}")
+    return ApprovalItem(commit=commit.sha, actor=approval.actor, created_at=approval.created_at)
+
+
+@router.get("/projects/{project}/deliveries", response=Page[DeliveryItem], auth=ADMIN)
+def list_deliveries(request: ApiRequest, project: str, paging: Query[Paging]) -> object:
+    """The webhooks of the last 30 days, and what came of each. Newest first."""
+    rows = request.auth.project(project).deliveries.defer("packed_payload")
+    return page(request, paging, rows, DeliveryItem.of, "-id")
+
+
+@router.get("/projects/{project}/outbox", response=Page[MessageItem], auth=ADMIN)
+def list_messages(request: ApiRequest, project: str, paging: Query[Paging]) -> object:
+    """Statuses, comments and notifications. Newest first."""
+    rows = request.auth.project(project).messages.defer("content")
+    return page(request, paging, rows, MessageItem.of, "-id")
+
+
+@router.post("/projects/{project}/outbox/retry", response=Retried, auth=ADMIN)
+def retry_messages(request: ApiRequest, project: str) -> Retried:
+    """Sends now what has failed or waits."""
+    return Retried(messages=retry_unsent(request.auth.project(project)))

@@ -1,0 +1,106 @@
+"""The options of `pacewatch project` that connect a project to its forge and to people."""
+
+import argparse
+import sys
+import uuid
+from pathlib import Path
+
+from dashboard.forges.access import describe_access, set_access
+from dashboard.models import Channel, ForgeAccess, ForgeKind, Project
+from dashboard.notifications.notices import Notice
+from dashboard.notifications.notifying import deliver
+from dashboard.notifications.subscriptions import check_addresses, subscribe
+from dashboard.outbox.links import link_to
+from runners.errors import InputError, PacewatchError, TransientError
+
+Addresses = dict[Channel, list[str]]
+
+
+def add_options(parser: argparse.ArgumentParser, *, removable: bool) -> None:
+    forge = parser.add_argument_group("statuses, comments and private repositories")
+    token = forge.add_mutually_exclusive_group()
+    token.add_argument(
+        "--forge-token-file", metavar="FILE", help="holds the forge's token; - is standard input"
+    )
+    forge.add_argument("--forge", choices=ForgeKind.values, help="for a self-hosted forge")
+    forge.add_argument("--forge-api", metavar="URL", help="default: from the repository's URL")
+    forge.add_argument("--forge-repository", metavar="OWNER/NAME", help="default: likewise")
+    people = parser.add_argument_group("notifications (repeat an option for several)")
+    slack, email = people.add_mutually_exclusive_group(), people.add_mutually_exclusive_group()
+    slack.add_argument(
+        "--slack-url", action="append", metavar="URL", help="a webhook; - is standard input"
+    )
+    email.add_argument("--email", action="append", metavar="ADDRESS")
+    parser.set_defaults(no_forge_token=False)
+    if removable:
+        token.add_argument("--no-forge-token", action="store_true", help="stop calling the forge")
+        slack.add_argument("--no-slack", dest="slack_url", action="store_const", const=[])
+        email.add_argument("--no-email", dest="email", action="store_const", const=[])
+
+
+def given_access(
+    args: argparse.Namespace, repository: str, old: ForgeAccess | None = None
+) -> ForgeAccess | None:
+    """None if the options say nothing of the forge. What they leave out is kept from `old`."""
+    if not (args.forge_token_file or args.forge or args.forge_api or args.forge_repository):
+        return None
+    if args.no_forge_token or not (args.forge_token_file or old):
+        raise InputError("the --forge options need a token; give --forge-token-file")
+    kept = old if old and args.forge in (None, old.kind) else ForgeAccess()
+    return describe_access(
+        repository,
+        _read_token(args.forge_token_file) if args.forge_token_file else kept.token,
+        kind=args.forge or kept.kind,
+        api_url=args.forge_api or kept.api_url,
+        path=args.forge_repository or kept.path,
+    )
+
+
+def given_addresses(args: argparse.Namespace) -> Addresses:
+    addresses = {}
+    if args.slack_url is not None:
+        urls = [sys.stdin.readline() if url == "-" else url for url in args.slack_url]
+        addresses[Channel.SLACK] = [url.strip() for url in urls]
+    if args.email is not None:
+        addresses[Channel.EMAIL] = " ".join(args.email).replace(",", " ").split()
+    for channel, given in addresses.items():
+        check_addresses(channel, given)
+    return addresses
+
+
+def connect(project: Project, access: ForgeAccess | None, addresses: Addresses) -> None:
+    if access:
+        set_access(project, access)
+        print(f"Statuses and comments go to {access}.", file=sys.stderr)
+    for channel, given in addresses.items():
+        subscribe(project, channel, given)
+
+
+def test_notifications(project: Project) -> None:
+    subscriptions = list(project.subscriptions.order_by("pk"))
+    if not subscriptions:
+        raise InputError(f"{project} notifies no one; give it --slack-url or --email")
+    notice = Notice(
+        title=f"{project}: a test",
+        lines=["Incidents and alerts will arrive here."],
+        link=link_to("project", project.name),
+    )
+    failures = []
+    for subscription in subscriptions:
+        try:
+            deliver(subscription, notice, f"test/{uuid.uuid4()}")
+            print(f"Sent to {subscription}.", file=sys.stderr)
+        except PacewatchError as error:
+            failures.append(f"not sent to {subscription}: {error}")
+    if failures:
+        raise TransientError("\n".join(failures))
+
+
+def _read_token(name: str) -> str:
+    try:
+        text = sys.stdin.readline() if name == "-" else Path(name).read_text("utf-8-sig")
+    except (OSError, ValueError) as error:
+        # The name is left out, since it may be the token itself, given by mistake.
+        cause = getattr(error, "strerror", "it is not text")
+        raise InputError(f"cannot read the file that --forge-token-file names: {cause}") from None
+    return text.strip()

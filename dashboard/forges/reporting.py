@@ -1,0 +1,102 @@
+"""Puts a pull request's commit status and comment in the outbox, and sends them from there."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+from dashboard.forges.access import forge_of
+from dashboard.forges.base import Forge, State, Status
+from dashboard.forges.markdown import block, code, tally, verdict_markdown
+from dashboard.models import Channel, Message, PullRequest
+from dashboard.outbox.links import link_to
+from dashboard.outbox.messages import write
+from runners.protocol.verdicts import Overall, Verdict
+
+_STATES: dict[Overall, State] = {
+    "pass": "success",
+    "regression": "failure",
+    "broken": "failure",
+    "inconclusive": "inconclusive",
+    "pending": "pending",
+}
+# Of a comment's length, this much is kept for the marker and the remark.
+_RESERVED = 16_000
+_MOST_EXTRAS = 10
+
+
+class CommentText(BaseModel):
+    number: int
+    text: str
+
+
+def report_verdict(pull: PullRequest, verdict: Verdict, extras: Mapping[str, Verdict]) -> None:
+    """`extras` are the benchmarks that someone asked for. They do not count towards the status."""
+    if not (forge := forge_of(pull.project)):
+        return
+    shown: dict[str | None, Verdict] = {None: verdict}
+    shown.update(list(extras.items())[-_MOST_EXTRAS:])
+    sections = [
+        verdict_markdown(
+            each,
+            project=pull.project.name,
+            link=_link(pull, name),
+            benchmark=name,
+            limit=(forge.COMMENT_LIMIT - _RESERVED) // len(shown),
+        )
+        for name, each in shown.items()
+    ]
+    outcome = "Waived" if verdict.waived else verdict.verdict.capitalize()
+    summary = "Comparing with the merge base" if outcome == "Pending" else tally(verdict)
+    _write(pull, _STATES[verdict.verdict], f"{outcome}. {summary}", "\n".join(sections))
+
+
+def report_held(pull: PullRequest) -> None:
+    text = (
+        "### Pacewatch: waiting for approval\n\n"
+        f"{code(pull.head_sha[:10])} comes from a fork, and benchmarks would run its code. "
+        "Someone with write access can read it, then comment:\n\n"
+        f"    /pacewatch approve {pull.head_sha}\n"
+    )
+    _write(pull, "pending", "Waiting for a maintainer to approve this commit", text)
+
+
+def report_cancelled(pull: PullRequest, why: str) -> None:
+    """So that no commit is left pending for ever."""
+    text = f"### Pacewatch: cancelled\n\n{code(pull.head_sha[:10])} was not judged: {code(why)}.\n"
+    _write(pull, "cancelled", f"Cancelled: {why}", text)
+
+
+def send(forge: Forge, message: Message) -> None:
+    if message.channel == Channel.STATUS:
+        forge.set_status(Status(**message.content))
+        return
+    comment = CommentText(**message.content)
+    rows = message.project.pull_requests.filter(forge=forge.access.kind, number=comment.number)
+    marker = f"<!-- pacewatch:{message.project} -->"
+    known = rows.values_list("comment_id", flat=True).first()
+    rows.update(comment_id=forge.keep_comment(comment.number, known, marker, comment.text))
+
+
+def _write(pull: PullRequest, state: State, description: str, text: str) -> None:
+    project, forge = pull.project, forge_of(pull.project)
+    if not (forge and forge.access.kind == pull.forge):
+        return
+    status = Status(
+        sha=pull.head_sha,
+        number=pull.number,
+        fork=pull.fork,
+        name=f"pacewatch/{project}",
+        state=state,
+        description=description,
+        link=_link(pull, None),
+    )
+    key, about = f"status/{project.pk}/{pull.head_sha}", f"{pull.head_sha[:10]}: {description}"
+    write(project, Channel.STATUS, key, f"Status of {about}", status)
+    text += f"\nLast command:\n\n{block(pull.remark)}\n" if pull.remark else ""
+    comment = CommentText(number=pull.number, text=text)
+    write(project, Channel.COMMENT, f"comment/{pull.pk}", f"Comment on {pull} at {about}", comment)
+
+
+def _link(pull: PullRequest, benchmark: str | None) -> str:
+    base = pull.base.sha if pull.base else None
+    return link_to("compare", pull.project.name, base=base, head=pull.head_sha, benchmark=benchmark)

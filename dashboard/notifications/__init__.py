@@ -1,0 +1,1 @@
+"""Tells people of incidents and alerts, by Slack-compatible webhook and by e-mail."""

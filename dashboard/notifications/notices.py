@@ -1,0 +1,48 @@
+"""What a notification says."""
+
+from pydantic import BaseModel
+
+from dashboard.models import Alert, IncidentEvent
+from dashboard.outbox.links import link_to
+from runners.units import format_change, format_quantity
+
+_MOST_SERIES = 5
+
+
+class Notice(BaseModel):
+    # Holds only our own words, project names and SHAs. Anyone's text goes in `lines`.
+    title: str
+    lines: list[str]
+    link: str
+
+
+def about_incident(event: IncidentEvent) -> Notice:
+    incident = event.incident
+    lines = [f"{event.actor}: {event.text}" if event.actor else event.text]
+    if event.kind in (IncidentEvent.Kind.OPENED, IncidentEvent.Kind.NARROWED):
+        if culprit := incident.culprit:
+            lines.append(f"{culprit} {culprit.subject} ({culprit.author})")
+        shifts = list(incident.shifts.standing().select_related("series__case"))
+        shifts.sort(key=lambda shift: -abs(shift.change or 0))
+        for shift in shifts[:_MOST_SERIES]:
+            series = shift.series
+            old, new = (format_quantity(v, series.unit) for v in (shift.old_value, shift.new_value))
+            change = "" if shift.change is None else f" ({format_change(shift.change)})"
+            lines.append(f"{series} on {series.case.hardware}: {old} to {new}{change}")
+        if len(shifts) > _MOST_SERIES:
+            lines.append(f"and {len(shifts) - _MOST_SERIES} more series")
+        lines.append(incident.explanation)
+    return Notice(
+        title=f"{incident.project}: {incident}, {event.kind}",
+        lines=[line for line in dict.fromkeys(lines) if line],
+        link=link_to("incident", incident.project.name, incident.pk),
+    )
+
+
+def about_alert(alert: Alert, *, cleared: bool) -> Notice:
+    title = f"{alert.project or 'Fleet'}: {alert.get_kind_display().lower()}"
+    return Notice(
+        title=f"{title}, cleared" if cleared else title,
+        lines=[f"No longer so: {alert.text}" if cleared else alert.text],
+        link=link_to("fleet"),
+    )

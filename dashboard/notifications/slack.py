@@ -1,0 +1,23 @@
+"""Posts to an incoming webhook. Only `text` is used, which Slack's imitators understand too."""
+
+import html
+
+from dashboard.notifications.notices import Notice
+from dashboard.outbox import http
+
+_LONGEST = 1500
+
+
+def post(url: str, notice: Notice) -> None:
+    body = {"text": slack_text(notice), "unfurl_links": False, "unfurl_media": False}
+    # The secret is the path, which some servers repeat in their errors.
+    http.raise_for_failure(http.call("POST", url, body=body), url.rstrip("/").rpartition("/")[2])
+
+
+def slack_text(notice: Notice) -> str:
+    text = "\n".join(notice.lines)
+    text = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+    text = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    # Slack acts on <...> even in code, and Mattermost on a bare @channel.
+    text = html.escape(text, quote=False).replace("`", "'").replace("@", "@\u200b")
+    return f"{notice.title}\n```\n{text}\n```\n{notice.link}"

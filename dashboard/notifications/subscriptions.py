@@ -1,0 +1,31 @@
+"""Where a project's notifications go."""
+
+from collections.abc import Collection
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+
+from dashboard.models import Channel, Project
+from dashboard.outbox.http import checked_url
+from runners.errors import InputError
+
+
+def check_addresses(channel: Channel, addresses: Collection[str]) -> None:
+    for address in addresses:
+        if channel == Channel.SLACK:
+            checked_url(address, "a Slack-compatible URL")
+            continue
+        try:
+            validate_email(address)
+        except ValidationError:
+            raise InputError(f"{address!r} is not an e-mail address") from None
+
+
+@transaction.atomic
+def subscribe(project: Project, channel: Channel, addresses: Collection[str]) -> None:
+    """Replaces the channel's addresses. A new one hears of what happens from now on."""
+    check_addresses(channel, addresses)
+    project.subscriptions.filter(channel=channel).exclude(address__in=addresses).delete()
+    for address in addresses:
+        project.subscriptions.get_or_create(channel=channel, address=address)

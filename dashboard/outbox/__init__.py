@@ -1,0 +1,1 @@
+"""Whatever goes out is stored first, and sent until it is taken."""

@@ -1,0 +1,26 @@
+"""When to try again, and when to give up."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from runners.errors import TransientError
+
+PATIENCE = timedelta(days=3)
+
+
+class RateLimitError(TransientError):
+    """The other side has said when to come back."""
+
+    def __init__(self, message: str, until: datetime) -> None:
+        super().__init__(message)
+        self.until = until
+
+
+def next_try(since: datetime, error: Exception | None = None) -> datetime | None:
+    """Each wait is as long as all before it, from 5 seconds up to an hour. None means give up."""
+    now = timezone.now()
+    if now - since > PATIENCE:
+        return None
+    usual = now + min(max(now - since, timedelta(seconds=5)), timedelta(hours=1))
+    return max(usual, error.until) if isinstance(error, RateLimitError) else usual
