@@ -19,6 +19,8 @@ __all__ = ["TUNED", "Change", "Detector", "detect_changes", "propose", "suspicio
 _LEAST_CONFIDENCE = 0.55
 # A threshold of zero must not make the level grid infinitely fine.
 _FINEST_STEP = 1e-4
+# Beyond this, neighbouring levels of the grid would round to one float.
+_FARTHEST = 1e9
 
 
 @dataclass(frozen=True)
@@ -115,5 +117,6 @@ def _positions(points: Sequence[float]) -> Floats:
     positions = np.array(scale.positions(points))
     if scale.absolute:
         # Zero gives no yardstick, and the answer must not depend on the unit.
-        positions /= np.median(np.abs(positions[positions != 0]))
-    return positions.clip(-1e9, 1e9)
+        yardstick = float(np.median(np.abs(positions[positions != 0])))
+        return positions.clip(-_FARTHEST * yardstick, _FARTHEST * yardstick) / yardstick
+    return positions.clip(-_FARTHEST, _FARTHEST)

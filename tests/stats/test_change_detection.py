@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from runners.stats.detection import detect_changes
@@ -94,6 +94,7 @@ def test_the_unit_makes_no_difference(seed, unit):
 
 @settings(max_examples=300)
 @given(awkward_series)
+@example([5e-324] * 9 + [-1.0] * 8 + [0.0] * 3)
 def test_any_series_gives_finite_ordered_changes(values):
     changes = detect_changes(values)
     assert [change.index for change in changes] == sorted({change.index for change in changes})
