@@ -118,5 +118,5 @@ def _positions(points: Sequence[float]) -> Floats:
     if scale.absolute:
         # Zero gives no yardstick, and the answer must not depend on the unit.
         yardstick = float(np.median(np.abs(positions[positions != 0])))
-        return positions.clip(-_FARTHEST * yardstick, _FARTHEST * yardstick) / yardstick
+        positions = positions.clip(-_FARTHEST * yardstick, _FARTHEST * yardstick) / yardstick
     return positions.clip(-_FARTHEST, _FARTHEST)
