@@ -116,7 +116,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             trial = Trial(args, modality, Path(folder))
             trial.empty_caches()
-            trial.ours("10")  # Warms the server up, and fills its caches.
+            trial.ours("inf")  # Its largest batch grows the server's memory, and fills its caches.
             repeated = trial.ours("10")
             print(f"{modality}, repeated: {'; '.join(repeated['problems']) or 'VALID'}")
             good &= not repeated["valid"]

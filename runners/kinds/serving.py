@@ -7,6 +7,7 @@ from runners.errors import BrokenError, InputError, TransientError
 from runners.kinds.server_sampler import ServerSampler
 from runners.kinds.site import Site
 from runners.protocol.fields import Params, case_label, digest
+from runners.protocol.findings import Finding
 from runners.protocol.results import CaseResult
 from runners.serving import explaining
 from runners.serving.client import TIMED_OUT
@@ -49,6 +50,12 @@ class ServingSampler(ServerSampler[ServingBenchmark]):
         cls, benchmark: ServingBenchmark, metric: str, base: CaseResult, head: CaseResult
     ) -> str:
         return explaining.explain(metric, base, head)
+
+    @classmethod
+    def findings(
+        cls, benchmark: ServingBenchmark, base: CaseResult, head: CaseResult
+    ) -> list[Finding]:
+        return explaining.findings(base, head)
 
     def run_case(self, server: Server, case: Params, index: int) -> list[CaseResult]:
         benchmark = self.benchmark

@@ -1,5 +1,6 @@
 """Says where a change between two serving results lies."""
 
+from runners.protocol.findings import Finding
 from runners.protocol.results import CaseResult
 from runners.serving.artifacts import ServingArtifacts
 from runners.units import format_quantity
@@ -19,11 +20,23 @@ _IN_STEP = 0.3
 
 
 def explain(metric: str, base: CaseResult, head: CaseResult) -> str:
-    findings = [_place(metric, base, head), _prompt_size(base, head), _bottleneck(base, head)]
-    return " ".join(f"{text[0].upper()}{text[1:]}." for text in findings if text)
+    sentences = [_place(metric, base, head), _prompt_size(base, head), _bottleneck(base, head)]
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)
+
+
+def findings(base: CaseResult, head: CaseResult) -> list[Finding]:
+    rows = [
+        [place.capitalize(), *(_seconds(result.metrics[name].median) for result in (base, head))]
+        for name, place in (_TTFT_PHASES | _DECODE).items()
+        if name in base.metrics and name in head.metrics
+    ]
+    title = "Where the mean request spent its time"
+    return [Finding(title=title, columns=["Phase", "Base", "Head"], rows=rows)] if rows else []
 
 
 def _place(metric: str, base: CaseResult, head: CaseResult) -> str:
+    if metric.endswith(("tpot", "itl")):  # These have only the one phase.
+        return ""
     if metric.endswith("ttft"):
         phases, whole = _TTFT_PHASES, "mean TTFT"
     else:

@@ -111,6 +111,9 @@ def test_slower_frame_decoding_is_placed_before_the_engine(tmp_path):
     [base], [head] = (sampler.sample(0) for sampler in samplers)
     for metric in ("median_ttft", "output_throughput"):
         assert "lies before the engine" in ServingSampler.explain(None, metric, base, head)
+    assert "before the engine" not in ServingSampler.explain(None, "median_tpot", base, head)
+    [table] = ServingSampler.findings(None, base, head)
+    assert ["In prefill", "20.0 ms", "20.0 ms"] in table.rows
 
 
 @pytest.mark.parametrize(
