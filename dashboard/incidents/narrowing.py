@@ -9,11 +9,11 @@ from django.utils import timezone
 from dashboard.incidents import grouping, reruns
 from dashboard.incidents.confirmation import level_after, suspects
 from dashboard.incidents.watching import Watch, watch_of
-from dashboard.models import Commit, Incident, IncidentEvent, Job, Purpose, Shift
+from dashboard.models import Commit, Incident, IncidentEvent, Job, Purpose, Series, Shift
 from runners.stats.bisection import Probe, Step, narrow
 from runners.stats.comparison import Judgement
 
-# How long to wait for the rerun of another series, which may turn out to be cheaper.
+# How long to wait for news of another series, which may turn out to be cheaper.
 _PATIENCE = timedelta(hours=1)
 
 
@@ -49,17 +49,30 @@ def _choose_lead(incident: Incident) -> Shift | None:
     )
     if lead is None:
         return None
-    rivals = suspects(incident.project).filter(
-        direction=incident.direction,
-        before__position__lt=incident.last.position,
-        after__position__gte=incident.first.position,
-    )
     patient = not incident.culprit and timezone.now() - incident.created_at < _PATIENCE
-    if patient and any(_cost(rival) < _cost(lead) for rival in rivals):
+    if patient and _cheaper_may_come(incident, lead):
         return None
     incident.lead = lead
     incident.save(update_fields=["lead"])
     return lead
+
+
+def _cheaper_may_come(incident: Incident, lead: Shift) -> bool:
+    project = incident.project
+    commands = [each.name for each in project.suite.benchmark if each.kind == "command"]
+    unmeasured = project.jobs.history().unfinished().filter(benchmark__in=commands)
+    unread = Series.objects.of(project).filter(changed_from__isnull=False)
+    rivals = suspects(project).filter(
+        direction=incident.direction,
+        before__position__lt=incident.last.position,
+        after__position__gte=incident.first.position,
+    )
+    ends = [lead.before, lead.after]
+    return (
+        unmeasured.filter(commit__in=ends, hardware=lead.series.case.hardware).exists()
+        or unread.filter(points__commit__in=ends).exists()
+        or any(_cost(rival) < _cost(lead) for rival in rivals)
+    )
 
 
 def _length(shift: Shift) -> int:

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     query = pinned.model_dump(exclude_none=True, exclude={"profile"})
     deadline = time.monotonic() + args.wait
     answered, said = time.monotonic(), ""
-    while verdict.verdict == "pending" and time.monotonic() < deadline:
+    while _waiting_for(verdict) and time.monotonic() < deadline:
         if (waiting := _waiting_for(verdict)) != said:
             print(said := waiting, file=sys.stderr)
         time.sleep(_POLL_SECONDS)
@@ -66,6 +66,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _waiting_for(verdict: Verdict) -> str:
-    pending = (case for case in verdict.cases if case.verdict == "pending")
+    """Even after a regression, so that the report is whole and the exit code final."""
+    cases = [] if verdict.waived else verdict.cases
+    pending = (case for case in cases if case.verdict == "pending")
     lines = dict.fromkeys(f"{c.benchmark} on {c.hardware}: {c.explanation}" for c in pending)
     return "\n".join(lines)

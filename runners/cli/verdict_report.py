@@ -36,6 +36,12 @@ def _print(verdict: Verdict) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
+    with console.capture() as captured:
+        _render(console, verdict)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _render(console: Console, verdict: Verdict) -> None:
     against = f"against {verdict.base[:10]}" if verdict.base else "with no base"
     console.print(Text.assemble(_outcome(verdict.verdict), f": {verdict.head[:10]} {against}"))
     for note in verdict.notes:

@@ -102,7 +102,7 @@ class Judge:
 
 def _summary(verdict: CaseVerdict) -> str:
     if verdict.verdict != "pass" or verdict.low is None or verdict.high is None:
-        return verdict.explanation
+        return f"{verdict.explanation.removesuffix('.')}." if verdict.explanation else ""
     if verdict.low <= 0 <= verdict.high:
         return f"No measurable change ({verdict.interval_text})."
     return f"The change is within the threshold ({verdict.interval_text})."

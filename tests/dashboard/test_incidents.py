@@ -14,7 +14,7 @@ from tests.support.api import Api, around, result
 
 @pytest.fixture
 def commits(project, repo):
-    commits = [repo.root, *repo.commits(59)]
+    commits = [repo.root, repo.commit("Drop the suite", {"pacewatch.toml": ""}), *repo.commits(58)]
     sync(project)
     return commits
 
