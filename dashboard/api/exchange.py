@@ -2,8 +2,6 @@
 
 import shutil
 import tempfile
-from contextlib import nullcontext
-from functools import partial
 from typing import IO, Annotated, Any, Literal, cast
 
 from django.http import StreamingHttpResponse
@@ -58,7 +56,7 @@ def import_result_files(
         models=pairs(options.rename_model, "rename_model"),
         decimal=options.decimal or None,
     )
-    sources = [Source(f.name or "", partial(nullcontext, cast(IO[bytes], f.file))) for f in file]
+    sources = [Source.of(f.name or "", cast(IO[bytes], f.file)) for f in file]
     reports = import_files(request.auth.project(project), sources, labels, admin=_admin(request))
     if all(report.error for report in reports):
         raise InputError("; ".join(f"{report.name}: {report.error}" for report in reports[:10]))

@@ -3,8 +3,6 @@
 import io
 import shlex
 from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import partial
 from typing import IO, cast
 
 from django.contrib.auth.decorators import login_required
@@ -54,7 +52,7 @@ def _sources(request: HttpRequest) -> list[Source]:
         files.append(("pasted text", io.BytesIO(pasted.encode(errors="replace"))))
     if not files:
         raise InputError("Choose a file, or paste a table or console output.")
-    return [Source(name, partial(nullcontext, file)) for name, file in files]
+    return [Source.of(name, file) for name, file in files]
 
 
 def _labels(request: HttpRequest) -> Labels:

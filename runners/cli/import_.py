@@ -6,7 +6,6 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -69,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
 def _sources(name: str) -> Iterator[Source]:
     if name == "-":
         piped = io.BytesIO(sys.stdin.buffer.read(MOST_BYTES + 1))
-        yield Source("standard input", partial(nullcontext, piped))
+        yield Source.of("standard input", piped)
         return
     path = Path(name)
     try:

@@ -1,7 +1,7 @@
 """Reads files that are imported together. A bad one does not stop the rest."""
 
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import IO
 
@@ -20,6 +20,11 @@ class Source:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     # A folder holds other files too, which are skipped and not refused.
     in_folder: bool = False
+
+    @classmethod
+    def of(cls, name: str, file: IO[bytes]) -> "Source":
+        """For a file that is open already, and stays so."""
+        return cls(name, lambda: nullcontext(file))
 
 
 @dataclass

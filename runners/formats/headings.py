@@ -114,7 +114,8 @@ def heading(text: str, unit: str = "") -> Heading:
     unit = own_unit or unit
     for role, name, pattern in _NAMES:
         if re.fullmatch(pattern, words) and not (unit and role == "field"):
-            return Heading(text, role, name)
+            note = f"{text!r} is read as the rate that was asked for" if words == "qps" else ""
+            return Heading(text, role, name, note=note)
     if found := _metric(words, unit):
         name, note = found
         return Heading(text, "metric", name, unit, note and f"{text!r} {note}")

@@ -1,11 +1,15 @@
 """hyperfine's CSV, 1.x and 2.0. It has neither samples nor exit codes."""
 
+from collections.abc import Mapping
+from functools import partial
+
 from runners.errors import InputError
 from runners.formats import numbers
 from runners.formats.documents import Node
 from runners.formats.grid import Grid, Row
 from runners.formats.hyperfine import METRICS, NAME, Command, factor_to
-from runners.formats.runs import Reading, as_name, is_private
+from runners.formats.runs import Reading, as_name
+from runners.protocol.fields import Params
 
 _SPREAD = ("stddev", "median", "min", "max")
 _PARAMETER = "parameter_"
@@ -30,7 +34,7 @@ def read(grid: Grid, given_mark: numbers.Mark | None) -> Reading | None:
 
 
 def _names(row: Row) -> list[str]:
-    return [numbers.plain(cell).lower() for cell in row.cells]
+    return [numbers.plain(cell).lower().replace(" ", "_") for cell in row.cells]
 
 
 def _is_header(row: Row) -> bool:
@@ -42,28 +46,16 @@ def _is_header(row: Row) -> bool:
 
 
 def _is_units(row: Row, header: list[str]) -> bool:
-    return not row[header.index("command")] and set(row.cells) <= {"", "s"}
+    """A spreadsheet's row of units. hyperfine's own are fixed, or have columns."""
+    return not row[header.index("command")] and not any(map(numbers.is_quantity, row.cells))
 
 
 def _command(row: Row, header: list[str], mark: numbers.Mark | None) -> Command:
     if any(row.cells[len(header) :]) or len(row.cells) < len([name for name in header if name]):
         raise InputError(f"it has {len(row.cells)} cells, and the header has {len(header)}")
     cells = dict(zip(header, row.cells, strict=False))
-
-    def amount(column: str, stored: str = "s", unit: str = "s") -> float | None:
-        if numbers.is_absent(cells.get(column, "")):
-            return None
-        try:
-            value, own_unit = numbers.quantity(cells[column], mark)
-            return Node(value * factor_to(stored, own_unit or unit)).number()
-        except InputError as error:
-            raise InputError(f"column {column!r}: {error}") from None
-
-    command = Command(as_name(cells.get("command", "")))
-    for column, text in cells.items():
-        name = as_name(column.removeprefix(_PARAMETER))
-        if column.startswith(_PARAMETER) and name and text and not is_private(name):
-            command.params[name] = numbers.param_value(text)
+    command = Command(as_name(cells["command"]), params=_params(cells))
+    amount = partial(_amount, cells, mark)
     if (mean := amount("mean")) is not None:
         command.add("time_wall_clock", [mean], "s")
         command.facts = {key: amount(key) for key in _SPREAD}
@@ -74,6 +66,32 @@ def _command(row: Row, header: list[str], mark: numbers.Mark | None) -> Command:
         unit = cells.get(f"{key}_unit", "")
         if (mean := amount(f"{key}_mean", stored, unit)) is not None:
             command.add(key, [mean], stored)
-            if key == "time_wall_clock":
-                command.facts = {each: amount(f"{key}_{each}", stored, unit) for each in _SPREAD}
+    if "time_wall_clock_mean" in cells:
+        if "wall_time" not in command.metrics:
+            raise InputError(f"{command.name!r} has no time")
+        unit = cells.get("time_wall_clock_unit", "")
+        command.facts = {each: amount(f"time_wall_clock_{each}", "s", unit) for each in _SPREAD}
     return command
+
+
+def _params(cells: Mapping[str, str]) -> Params:
+    named = {c.removeprefix(_PARAMETER): cells[c] for c in cells if c.startswith(_PARAMETER)}
+    return Node({name: text.removesuffix(f" {name}") for name, text in named.items()}).scalars()
+
+
+def _amount(
+    cells: Mapping[str, str],
+    mark: numbers.Mark | None,
+    column: str,
+    stored: str = "s",
+    unit: str = "s",
+) -> float | None:
+    if numbers.is_absent(cells.get(column, "")):
+        return None
+    try:
+        value, beside = numbers.quantity(cells[column], mark)
+        if beside and unit and factor_to(stored, beside) != factor_to(stored, unit):
+            raise InputError(f"{cells[column]!r} is not in the column's unit, which is {unit}")
+        return Node(value * factor_to(stored, beside or unit)).number()
+    except InputError as error:
+        raise InputError(f"column {column!r}: {error}") from None

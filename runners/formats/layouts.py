@@ -197,7 +197,8 @@ def _row_per_value(header: Row, body: list[Row], label: int) -> Iterator[Record]
 def _column_per_run(header: Row, body: list[Row], label: int, notes: list[str]) -> Iterator[Record]:
     rows = [row for row in _data_rows(header, body, notes) if not row.is_total([label])]
     units = next((at for at, cell in enumerate(header.cells) if heading(cell).name == "unit"), None)
-    for column, title in enumerate(header.cells):
+    # From the labels outwards, whichever side they are on.
+    for column, title in sorted(enumerate(header.cells), key=lambda each: abs(each[0] - label)):
         if column in (label, units) or not any(row[column] for row in rows):
             continue
         if title and (heading(title).role == "aside" and not heading(title).name):

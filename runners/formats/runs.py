@@ -10,6 +10,7 @@ from runners.protocol.fields import Params, digest
 from runners.protocol.results import CaseResult, Metric
 from runners.redaction import redact
 
+TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
 _LONGEST_NAME = 200
 _PRIVATE_NAME = re.compile(
     r"(^|_)(api_?key|key|token|secret|password|passwd|auth\w*|credentials?|headers?|cookie"
@@ -79,7 +80,7 @@ def as_name(text: str) -> str:
     """One line without credentials. Long names that start alike stay apart."""
     if "\ufffd" in text:
         raise InputError(f"{text[:60]!r} is not UTF-8 or UTF-16; save the file as UTF-8")
-    line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", TERMINAL_CODE.sub("", text)).split())
     name = public(unicodedata.normalize("NFC", line[: 20 * _LONGEST_NAME]))
     if len(name) > _LONGEST_NAME:
         return f"{name[: _LONGEST_NAME - 10]}… {digest(name)[:8]}"

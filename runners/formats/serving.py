@@ -114,6 +114,8 @@ class ServingRun:
 
     def _status(self, check: Check | None) -> tuple[Status, str]:
         problems = [check.detail] if check and check.outcome == "failed" else []
+        # `pacewatch load` names its failed requests itself.
+        problems = [p for p in problems if not any(p in own for own in self.problems)]
         problems += self.problems
         if self.completed == 0:
             return "failed", "; ".join(problems) or "no request succeeded"

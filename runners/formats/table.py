@@ -4,18 +4,31 @@ from runners.errors import InputError
 from runners.formats import layouts, numbers, serving
 from runners.formats.documents import Node
 from runners.formats.grid import Grid
-from runners.formats.headings import canonical_unit, expected_unit
+from runners.formats.headings import canonical_unit, expected_unit, heading
 from runners.formats.layouts import FAILURE, Cell, Record
-from runners.formats.runs import Reading, Run, as_name, is_private
+from runners.formats.runs import Reading, Run, UnknownFormatError, as_name, is_private
 from runners.protocol.fields import Params
 from runners.protocol.results import Better, CaseResult, Metric, Status
 from runners.units import stored_unit
 
 NAME = "table"
+_TOP = 200
+_MOST_NOTES = 15
 _PASSED = ("", "ok", "pass", "passed", "success", "succeeded", "done", "valid", "completed")
 
 
 def read(grid: Grid, given_mark: numbers.Mark | None) -> Reading | None:
+    try:
+        return _read(grid, given_mark)
+    except InputError as error:
+        # Any log or document has commas, bars and a word in brackets somewhere.
+        headings = (heading(cell) for row in grid.rows[:_TOP] for cell in row.cells)
+        if any(each.role == "metric" and expected_unit(each.name) for each in headings):
+            raise
+        raise UnknownFormatError(str(error)) from None
+
+
+def _read(grid: Grid, given_mark: numbers.Mark | None) -> Reading | None:
     notes: list[str] = []
     records = [
         record
@@ -26,7 +39,7 @@ def read(grid: Grid, given_mark: numbers.Mark | None) -> Reading | None:
         return None
     mark = grid.mark(given_mark)
     runs = [run for record in records if (run := _Entry(record, mark, notes).run())]
-    return Reading(NAME, runs, list(dict.fromkeys(notes)))
+    return Reading(NAME, runs, list(dict.fromkeys(notes))[:_MOST_NOTES])
 
 
 class _Entry:
@@ -97,7 +110,11 @@ class _Entry:
 
     def _take(self, cell: Cell) -> None:
         role, name, text = cell.heading.role, cell.heading.name, cell.text
-        if role == "param" and name in ("concurrency", "request_rate") and text.lower() == "none":
+        if cell.heading.note:
+            self._notes.append(cell.heading.note)
+        if role == "metric" and numbers.is_absent(text):
+            self._notes.append(f"{cell.place}: there is no value")
+        elif role == "param" and name in ("concurrency", "request_rate") and text.lower() == "none":
             self._params[name] = "inf"
         elif role == "aside" or numbers.is_absent(text) or (role != "metric" and is_private(name)):
             return
@@ -154,8 +171,6 @@ class _Entry:
             raise InputError(f"{found.name} is measured in {wanted}, not in {unit}")
         if (name := as_name(found.name)) in self._metrics:
             raise InputError(f"{name} is given twice for one run; rename one of them")
-        if found.note:
-            self._notes.append(found.note)
         sample = Node(value).number() or 0.0 if expected else value
         self._metrics[name] = Metric(unit=unit, better=_better(cell, unit), samples=[sample])
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import IO, cast
 
 from runners.errors import InputError
-from runners.formats.runs import UnknownFormatError
+from runners.formats.runs import TERMINAL_CODE, UnknownFormatError
 
 MOST_BYTES = 100_000_000
 MOST_LINES = 4_000_000
@@ -22,7 +22,6 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
 _CODE_FENCE = re.compile(r"^[ \t]*(```|~~~)[\w-]*[ \t]*$", re.MULTILINE)
 # Windows' code pages agree on these signs, though not on letters.
 _LEGACY_SIGNS = {0xDC85: "…", 0xDCA0: " ", 0xDCB1: "±", 0xDCB5: "µ", 0xDC96: "–", 0xDC97: "—"}
@@ -69,7 +68,7 @@ def read_text(file: IO[bytes]) -> str:
     if text.count("\n") > MOST_LINES:
         raise InputError(f"it has more than the limit of {MOST_LINES:,} lines")
     if "\x1b" in text:
-        text = _TERMINAL_CODE.sub("", text)
+        text = TERMINAL_CODE.sub("", text)
     return _CODE_FENCE.sub("", text) if "```" in text or "~~~" in text else text
 
 

@@ -39,8 +39,9 @@ def read(document: Node) -> list[Run]:
     run = common(document, "pacewatch load" if own else NAME)
     run.params = {"model": (document["model_id"] or document["model"]).text(), **run.params}
     run.params |= settings(document)
-    if document["burstiness"].value not in (None, 1) and run.params["request_rate"] != "inf":
-        run.params["burstiness"] = document["burstiness"].load_level()
+    burstiness = document["burstiness"].load_level() if document["burstiness"] else 1
+    if burstiness != 1 and run.params["request_rate"] != "inf":
+        run.params["burstiness"] = burstiness
     # A client that has both acts on `endpoint_type`.
     run.backend = (document["endpoint_type"] or document["backend"]).text()
     if "run_number" in document:
@@ -52,7 +53,6 @@ def read(document: Node) -> list[Run]:
         }
     if document["valid"].value is False:
         run.problems = [each.text() for each in document["problems"].each()] or ["marked invalid"]
-        run.problems = [text for text in run.problems if " requests failed" not in text]
     return [run.finish()]
 
 
