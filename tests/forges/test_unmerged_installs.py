@@ -1,0 +1,62 @@
+import pytest
+
+from runners.suite.loading import parse_suite, preset_text
+from tests.support.pulls import on_github
+from tests.support.repos import SUITE
+
+INSTALL = """
+[install]
+commands = ["install-wheel {commit}"]
+wait_for = "http://127.0.0.1/{commit}"
+[install.unmerged]
+commands = ["install-source {commit} --kernels-of {merge_base}"]
+compiled = ["csrc/**"]
+"""
+pytestmark = on_github
+
+
+@pytest.fixture
+def merge_base(scene, repo):
+    scene.use_suite(INSTALL + SUITE)
+    return repo.git("rev-parse", "main")
+
+
+def test_base_and_head_are_both_installed_the_unmerged_way(scene, merge_base):
+    scene.open()
+    work = scene.worker.claim()["work"]
+    assert work["base"]["commit"] == merge_base
+    assert work["suite"]["install"] == {
+        "commands": [f"install-source {{commit}} --kernels-of {merge_base}"]
+    }
+
+
+def test_the_default_branch_and_its_releases_keep_their_wheels(scene, merge_base, api, repo):
+    api.post("gate", {"head": "main"})
+    api.post("jobs", {"commit": scene.commit("refs/tags/v1", files={"csrc/a.cu": ""})})
+    installs = [job.suite.install.commands for job in scene.project.jobs.all()]
+    assert installs == [["install-wheel {commit}"]] * 2
+
+
+def test_a_change_to_compiled_code_is_inconclusive_and_runs_nothing(scene, merge_base, api):
+    proposal = scene.open(files={"csrc/deep/kernel.cu": ""})
+    scene.push(proposal)
+    assert (scene.jobs(), scene.forge.state(proposal.sha)) == ([], "error")
+    assert "touches compiled code (csrc/deep/kernel.cu)" in scene.forge.own_comment(proposal)
+    assert api.post("gate", {"head": proposal.sha})["verdict"] == "inconclusive"
+    assert "compiled" in api.post("jobs", {"commit": proposal.sha}, 422)["detail"]
+
+
+def test_what_main_compiles_later_or_a_merge_does_not_disturb_it(scene, merge_base, api, repo):
+    proposal = scene.open()
+    repo.commit("New kernel", {"csrc/a.cu": ""})
+    scene.measure()
+    repo.git("merge", "-q", "--no-ff", "feature")
+    api.post("jobs", {"commit": repo.git("rev-parse", "main")})
+    assert api.get("gate", head=proposal.sha, base=merge_base)["verdict"] == "pass"
+
+
+def test_the_vllm_preset_takes_the_kernels_of_the_merge_base(scene):
+    install = parse_suite(preset_text("vllm")).for_unmerged("a" * 40).install
+    assert f"VLLM_PRECOMPILED_WHEEL_COMMIT={'a' * 40} " in install.commands[0]
+    assert "a" * 40 in install.wait_for
+    assert "csrc/**" in install.unmerged.compiled
