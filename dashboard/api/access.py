@@ -9,7 +9,7 @@ from django.utils import timezone
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from dashboard.accounts import add_user, change_user
+from dashboard.accounts.users import add_user, change_user
 from dashboard.api.auth import ADMIN, ApiRequest
 from dashboard.api.paging import Page, Paging, given, page
 from dashboard.models import Scope, Token
@@ -62,7 +62,7 @@ class UserItem(BaseModel):
 
     @classmethod
     def of(cls, user: User) -> "UserItem":
-        renamed = {"name": user.username, "admin": user.is_superuser, "active": user.is_active}
+        renamed = {"name": user.username, "admin": user.is_staff, "active": user.is_active}
         return cls.model_validate(vars(user) | renamed)
 
 

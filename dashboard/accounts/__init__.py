@@ -1,0 +1,1 @@
+"""Who may sign in, and with which tokens programs may call."""

@@ -1,0 +1,125 @@
+"""What every chart shares. Colours are CSS variables, which the page resolves for its theme."""
+
+import html
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from runners.units import format_quantity, readable_unit
+
+Trace = dict[str, Any]
+Layout = dict[str, Any]
+
+WORSE, BETTER, WARNING = "var(--worse)", "var(--better)", "var(--warning)"
+MUTED, FAINT, SURFACE = "var(--muted)", "var(--faint)", "var(--surface)"
+# A line has a symbol as well as a colour, so that colour never stands alone.
+SYMBOLS = (
+    *("circle", "square", "diamond", "triangle-up"),
+    *("triangle-down", "cross", "pentagon", "hourglass"),
+)
+MOST_LINES = len(SYMBOLS)
+
+
+@dataclass(frozen=True)
+class Key:
+    """An entry of a legend. Legends are HTML, which wraps on a phone as Plotly's do not."""
+
+    name: str
+    colour: str
+    symbol: str
+    value: str = ""
+    note: str = ""
+    url: str = ""
+
+
+@dataclass
+class Chart:
+    title: str
+    subtitle: str
+    data: list[Trace]
+    layout: Layout
+    keys: list[Key] = field(default_factory=list)
+    # "lower" or "higher".
+    better: str = ""
+    height: int = 240
+
+    @property
+    def figure(self) -> dict[str, Any]:
+        return {"data": self.data, "layout": self.layout}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One readable unit for all the values of an axis."""
+
+    unit: str
+    size: float
+
+    @classmethod
+    def fitting(cls, values: Iterable[float], unit: str) -> "Scale":
+        return cls(*readable_unit(max(map(abs, values), default=0), unit))
+
+    def __call__(self, value: float) -> float:
+        return float(f"{value / self.size:.6g}")
+
+    def axis(self, **more: Any) -> Layout:
+        suffix = "" if self.unit in ("", "count") else f" {text(self.unit)}"
+        return {"ticksuffix": suffix, "tickformat": ",~r", **more}
+
+
+def text(raw: str, most: int = 200) -> str:
+    """Plotly reads labels as HTML, links included. All of users' text passes through here."""
+    return html.escape(raw if len(raw) <= most else f"{raw[: most - 1]}…", quote=False)
+
+
+def quantity(value: float, unit: str) -> str:
+    return text(format_quantity(value, unit))
+
+
+def colour(index: int) -> str:
+    return f"var(--line-{index % MOST_LINES + 1})"
+
+
+def symbol(index: int) -> str:
+    return SYMBOLS[index % MOST_LINES]
+
+
+def key(index: int, name: str, value: str = "", note: str = "", url: str = "") -> Key:
+    return Key(name, colour(index), symbol(index), value, note, url)
+
+
+def line(index: int, name: str, **more: Any) -> Trace:
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": text(name),
+        "hoverinfo": "text",
+        "line": {"color": colour(index), "width": 2},
+        "marker": {"color": colour(index), "symbol": symbol(index), "size": 7},
+        **more,
+    }
+
+
+def bars(name: str, fill: str, **more: Any) -> Trace:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": text(name),
+        "hoverinfo": "text",
+        "marker": {"color": fill},
+        "textposition": "outside",
+        "cliponaxis": False,
+        **more,
+    }
+
+
+def rows_axis(labels: Iterable[str], most: int = 28) -> Layout:
+    """Numbered rows from the top down. Categories would merge two rows of one name."""
+    names = [text(label, most) for label in labels]
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": names,
+        "range": [len(names) - 0.5, -0.5],
+        "showgrid": False,
+        "zeroline": False,
+    }

@@ -1,0 +1,122 @@
+"""The horizontal axis of a trend, and the marks along it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from dashboard.charts.figure import FAINT, MUTED, WARNING, WORSE, Key, Layout, Trace, text
+from dashboard.reading.history import Failure, History, Landmark
+from dashboard.reading.points import Dot
+
+_TICKS = 5
+_MOST_TAGS = 6
+# Marks have an axis of their own, from 0 to 1, so that they never stretch the values' axis.
+MARK_AXIS = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
+
+
+@dataclass(frozen=True)
+class Timeline:
+    commits: Mapping[int, Landmark]
+    by_date: bool
+
+    def x(self, position: int) -> int | str:
+        if self.by_date:
+            return f"{self.commits[position].committed_at:%Y-%m-%d %H:%M:%S}"
+        return position
+
+    def about(self, position: int) -> str:
+        commit = self.commits[position]
+        when = f"{commit.committed_at:%-d %b %Y}"
+        return f"{commit.sha[:7]} {text(commit.subject, 48)}<br>{text(commit.author, 30)}, {when}"
+
+    def axis(self, positions: Sequence[int]) -> Layout:
+        """Takes the positions that are drawn, in order."""
+        shared = {"showgrid": False, "zeroline": False, "showline": True, "tickangle": 0}
+        if self.by_date or not positions:
+            return {"type": "date", "nticks": _TICKS, "visible": bool(positions), **shared}
+        span = positions[-1] - positions[0]
+        ticks = [positions[-1]]
+        for position in reversed(positions):
+            if ticks[-1] - position > span / _TICKS:
+                ticks.append(position)
+        margin = max(span * 0.04, 0.3)
+        return {
+            "type": "linear",
+            "tickvals": ticks,
+            "ticktext": [self.commits[position].sha[:7] for position in ticks],
+            "range": [positions[0] - margin, positions[-1] + margin],
+            **shared,
+        }
+
+    def marks(self, key: Key, notes: Mapping[int, str], y: float | Sequence[float]) -> Trace:
+        """At the given values, or at one height between 0 and 1."""
+        pinned = isinstance(y, float)
+        return {
+            "type": "scatter",
+            "mode": "markers",
+            "name": key.name,
+            "x": [self.x(position) for position in notes],
+            "y": [y] * len(notes) if pinned else y,
+            "yaxis": "y2" if pinned else "y",
+            "customdata": [self.commits[position].sha for position in notes],
+            "hovertext": [f"{note}<br>{self.about(position)}" for position, note in notes.items()],
+            "hoverinfo": "text",
+            "cliponaxis": False,
+            "marker": {
+                "color": key.colour,
+                "symbol": key.symbol,
+                "size": 9 if pinned else 15,
+                "line": {"width": 0 if pinned else 2},
+            },
+        }
+
+    def rule(self, position: int, dash: str) -> Layout:
+        place = dict.fromkeys(["x0", "x1"], self.x(position)) | {"y0": 0, "y1": 1}
+        stroke = {"color": FAINT, "dash": dash, "width": 1}
+        return {"type": "line", "yref": "paper", "line": stroke, "layer": "below", **place}
+
+    def tag_labels(self, tags: Mapping[int, str], span: int) -> list[Layout]:
+        """Those that fit. The rest are still in their marks' hover text."""
+        labelled: list[int] = []
+        for position in sorted(tags, reverse=True):
+            if not labelled or labelled[-1] - position > span / _MOST_TAGS:
+                labelled.append(position)
+        above = {"y": 1, "yref": "paper", "yanchor": "bottom", "yshift": 4, "showarrow": False}
+        return [
+            {"x": self.x(at), "text": text(tags[at], 14), "font": {"size": 11}, **above}
+            for at in labelled
+        ]
+
+
+BROKEN = Key("broken", WORSE, "x")
+INVALID = Key("invalid", WARNING, "bowtie")
+RELEASE = Key("tag", MUTED, "triangle-down")
+ENVIRONMENT = Key("environment or settings changed", WARNING, "diamond")
+
+
+def failure_notes(failures: Iterable[Failure], status: str) -> dict[int, str]:
+    note = "<b>Broken</b>" if status == "failed" else "<b>Invalid run</b>"
+    return {failure.position: note for failure in failures if failure.status == status}
+
+
+def condition_changes(dots: Sequence[Dot], history: History) -> dict[int, str]:
+    """Where the settings changed, or a host's own environment did."""
+    notes = {
+        new.position: "<b>Settings changed</b>"
+        for old, new in pairwise(dots)
+        if old.settings != new.settings
+    }
+    last: dict[str, int] = {}
+    for dot in dots:
+        if dot.environment_id is None:
+            continue
+        if (before := last.get(dot.host, dot.environment_id)) != dot.environment_id:
+            old, new = history.environments[before], history.environments[dot.environment_id]
+            facts = [
+                text(f"{name}: {old.get(name, 'unset')} → {new.get(name, 'unset')}", 60)
+                for name in sorted({*old, *new})
+                if old.get(name) != new.get(name)
+            ]
+            notes[dot.position] = "<br>".join(["<b>Environment changed</b>", *facts[:4]])
+        last[dot.host] = dot.environment_id
+    return notes

@@ -1,0 +1,22 @@
+"""The addresses of pages, for tables and charts to link to."""
+
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from dashboard.models import Case, Project
+from dashboard.reading.series import Filters
+
+
+def page(project: Project, name: str, *args: object, **query: object) -> str:
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    path = reverse(name, args=[project.name, *args])
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def commit(project: Project, sha: str) -> str:
+    return page(project, "commit", sha)
+
+
+def trend(project: Project, case: Case, metric: str = "") -> str:
+    return page(project, "trends", **Filters.matching(case, metric).given())

@@ -1,0 +1,16 @@
+"""What the limit on signing in counts. `dashboard.accounts.throttle` writes it."""
+
+from django.db import models
+from django.utils import timezone
+
+
+class SignInTry(models.Model):
+    """A try at a password that has not turned out right."""
+
+    # A digest, since people type passwords into the wrong field.
+    username = models.CharField(max_length=16)
+    address = models.CharField(max_length=64)
+    made_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"a try from {self.address}"

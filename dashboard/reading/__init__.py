@@ -1,0 +1,1 @@
+"""Reads what the pages show, in bounded windows and a fixed number of queries."""
