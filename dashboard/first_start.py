@@ -11,6 +11,7 @@ from dashboard.models import Project, Scope, Token
 from runners.errors import InputError
 from runners.home import write_atomically
 from runners.suite.loading import SUITE_FILE
+from runners.worker.config import forks_allowed
 from runners.worker.taker import introduce
 
 LOCAL_HARDWARE = "local"
@@ -29,7 +30,7 @@ def enrol_local_worker() -> str:
         write_atomically(path, secret)
         path.chmod(0o600)
     # Known before the first request, so that a gate asked for at once covers it.
-    check_in(token, introduce(LOCAL_HARDWARE))
+    check_in(token, introduce(LOCAL_HARDWARE, forks=forks_allowed()))
     return secret
 
 

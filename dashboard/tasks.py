@@ -3,25 +3,44 @@
 from collections.abc import Callable
 
 from celery import Celery
+from django.conf import settings
 from django.db import close_old_connections
 
 from dashboard import wakeups
+from dashboard.fleet.alerts import review_alerts
+from dashboard.fleet.retention import delete_expired
+from dashboard.forges import webhooks
+from dashboard.forges.rounds import attend_to_forges
 from dashboard.history.sync import sync_due_projects
 from dashboard.incidents.analysis import analyse
-from dashboard.jobs import leasing, planning
+from dashboard.jobs import leasing, planning, thinning
+from dashboard.notifications.notifying import notify
+from dashboard.outbox import messages
+from runners.broker.app import drop_unread_messages
 
 
 def upkeep() -> None:
     leasing.expire_abandoned()
     planning.plan_nightly()
+    thinning.thin_queues()
     wakeups.wake_workers()
+    webhooks.forget_old()
+    messages.forget_old()
+    drop_unread_messages()
+    # For health checks: it stays fresh only while the scheduler, the broker and the tasks work.
+    (settings.PACEWATCH_HOME / "last-upkeep").touch()
 
 
 # Each task's work, and how many seconds apart the scheduler sends it.
 TASKS: dict[str, tuple[Callable[[], None], float]] = {
     wakeups.SYNC: (sync_due_projects, 3),
     wakeups.ANALYSE: (analyse, 2),
+    wakeups.FORGES: (attend_to_forges, 3),
+    wakeups.NOTIFY: (notify, 5),
     wakeups.UPKEEP: (upkeep, 15),
+    # The first review comes this long after a start, so workers have time to be heard again.
+    wakeups.ALERTS: (review_alerts, 60),
+    wakeups.RETENTION: (delete_expired, 600),
 }
 
 

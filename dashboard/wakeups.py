@@ -11,7 +11,11 @@ from runners.broker.app import TAKE_JOBS, hardware_queue, make_app, publish
 SERVER_QUEUE = "pacewatch.server"
 SYNC = "pacewatch.sync"
 ANALYSE = "pacewatch.analyse"
+FORGES = "pacewatch.forges"
+NOTIFY = "pacewatch.notify"
 UPKEEP = "pacewatch.upkeep"
+ALERTS = "pacewatch.alerts"
+RETENTION = "pacewatch.retention"
 
 
 @cache
@@ -29,6 +33,6 @@ def wake_workers() -> None:
 
 def _wake_hardware_with_jobs() -> None:
     waiting = set(Job.objects.ready().values_list("hardware", flat=True).distinct())
-    for hardware in Worker.objects.live().hardware():
+    for hardware in Worker.objects.live().filter(draining=False).hardware():
         if hardware in waiting or "" in waiting:
             publish(celery_app(), TAKE_JOBS, hardware_queue(hardware))

@@ -11,7 +11,17 @@ from dashboard.jobs import leasing
 from dashboard.jobs.assignments import assignment_for, source_pack
 from dashboard.jobs.reports import take_report
 from dashboard.models import Attempt, Token
-from runners.protocol.jobs import Assignment, Claim, Heartbeat, HeartbeatReply, Introduction, Report
+from runners import __version__
+from runners.protocol.jobs import (
+    PROTOCOL,
+    ServerVersion,
+    Assignment,
+    Claim,
+    Heartbeat,
+    HeartbeatReply,
+    Introduction,
+    Report,
+)
 
 router = Router(tags=["workers"], auth=WORKER)
 
@@ -20,6 +30,12 @@ router = Router(tags=["workers"], auth=WORKER)
 def check_in(request: ApiRequest, hello: Introduction) -> None:
     """Says that a worker is alive, without taking a job."""
     leasing.check_in(_token(request), hello)
+
+
+@router.get("/workers/protocol", response=ServerVersion)
+def get_protocol(request: ApiRequest) -> ServerVersion:
+    """Lets a host try its token and version without becoming a worker."""
+    return ServerVersion(protocol=PROTOCOL, version=__version__)
 
 
 @router.post("/attempts", response=Assignment | None)

@@ -6,7 +6,8 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -50,8 +51,9 @@ def _serve(port: int, stop: threading.Event, *, with_worker: bool) -> None:
     first_start.follow_own_repository()
     link = variables["PACEWATCH_PUBLIC_URL"].rstrip("/") + sign_in_path("admin")
     connections.close_all()
-    with ExitStack() as stack:  # It stops them in reverse, so the worker can still report.
+    with ExitStack() as stack:
         parts = {"web": _start(stack, "web", f"serve web --bind 127.0.0.1:{port}", variables)}
+        stack.callback(_stop, [parts["web"]])  # Last, so that the worker can still report.
         while not _healthy(address):
             if _ended(parts, stop):
                 return
@@ -66,6 +68,7 @@ def _serve(port: int, stop: threading.Event, *, with_worker: bool) -> None:
             parts["worker"] = _start(stack, "worker", command, variables | credentials)
         while not _ended(parts, stop):
             pass
+        _stop([process for name, process in parts.items() if name != "web"])
 
 
 def _start(stack: ExitStack, name: str, command: str, variables: Mapping[str, str]) -> Process:
@@ -74,17 +77,18 @@ def _start(stack: ExitStack, name: str, command: str, variables: Mapping[str, st
             print(f"{name:<9} {line}", file=sys.stderr, flush=True)
 
     argv = [sys.executable, "-P", "-m", "runners", *command.split()]
-    process = stack.enter_context(Process(argv, cwd=Path.cwd(), env=variables, on_line=show))
-    stack.callback(_stop, process)
-    return process
+    return stack.enter_context(Process(argv, cwd=Path.cwd(), env=variables, on_line=show))
 
 
-def _stop(process: Process) -> None:
-    """Signals the part alone. A benchmark that got the signal too would look broken."""
-    if process.poll() is None:
-        with suppress(ProcessLookupError):
-            os.kill(process.pid, signal.SIGTERM)
-        process.wait(_GRACE_SECONDS)
+def _stop(processes: Sequence[Process]) -> None:
+    """Signals the parts alone. A benchmark that got the signal too would look broken."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for process in processes:
+        if process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGTERM)
+    for process in processes:
+        process.wait(max(deadline - time.monotonic(), 0))
 
 
 def _ended(parts: Mapping[str, Process], stop: threading.Event) -> bool:

@@ -31,16 +31,18 @@ class Coverage:
         points = Point.objects.filter(series=OuterRef("pk")).on_branch().reverse()
         series = Series.objects.of(project).annotate(last=Subquery(points.values("position")[:1]))
         # The position of each case's newest valid result.
-        self._last_good: dict[int, int] = defaultdict(lambda: -1)
+        self._last_good: dict[int, int] = {}
         for case, last in series.filter(last__isnull=False).values_list("case", "last"):
-            self._last_good[case] = max(self._last_good[case], last)
-        self._cases = list(project.cases.all())
+            self._last_good[case] = max(self._last_good.get(case, -1), last)
+        self._cases: dict[tuple[str, str], list[Case]] = defaultdict(list)
+        for case in project.cases.all():
+            self._cases[case.benchmark, case.hardware].append(case)
 
     def broken(self) -> dict[str, Result]:
         """The first failure of each benchmark that has not worked since."""
         found: dict[str, Result] = {}
-        for case in self._watched():
-            after = case.results.history().filter(commit__position__gt=self._last_good[case.pk])
+        for case, last_good in self._watched():
+            after = case.results.history().filter(commit__position__gt=last_good)
             failed = after.filter(status="failed").order_by("commit__position", "pk")
             rows = list(failed.values_list("commit", "created_at"))
             times = [time for _, time in rows]
@@ -55,66 +57,65 @@ class Coverage:
         """Why, by benchmark and hardware."""
         return dict([*self._stale_uploads(), *self._stale_benchmarks()])
 
-    def _watched(self) -> Iterator[Case]:
-        failed = Result.objects.exclude(status="ok").filter(case__project=self._project)
-        suspects = set(failed.values_list("case", flat=True).distinct())
-        planned = {case.pk for b, h in self._planned() for case in self._cases_of(b, h)}
-        for case in self._cases:
-            if case.pk in suspects and (case.tool != OWN_TOOL or case.pk in planned):
-                yield case
+    def _newest(self, cases: Sequence[Case]) -> int:
+        return max((self._last_good.get(case.pk, -1) for case in cases), default=-1)
 
     def _planned(self) -> Iterator[tuple[Benchmark, str]]:
         for benchmark in self._project.suite.benchmark:
             for hardware in hardware_for(self._project, benchmark):
                 yield benchmark, hardware
 
-    def _cases_of(self, benchmark: Benchmark, hardware: str) -> list[Case]:
-        """A case that the matrix has dropped is not missed, nor is another tool's."""
+    def _own(self, benchmark: Benchmark, hardware: str) -> dict[Case, int]:
+        """The cases that the matrix has today, each with the position of its last valid result."""
         matrix = benchmark.cases()
-        place = (benchmark.name, hardware)
-        named = [case for case in self._cases if (case.benchmark, case.hardware) == place]
-        return [case for case in named if case.tool == OWN_TOOL and case.params in matrix]
+        named = self._cases.get((benchmark.name, hardware), [])
+        own = [case for case in named if case.tool == OWN_TOOL and case.params in matrix]
+        # Another tool's results are filed under its own names, and only its failures under ours.
+        external = benchmark.kind == "external"
+        return {case: self._newest(named if external else [case]) for case in own}
+
+    def _watched(self) -> Iterator[tuple[Case, int]]:
+        failed = Result.objects.exclude(status="ok").filter(case__project=self._project)
+        suspects = set(failed.values_list("case", flat=True).distinct())
+        watched = {}
+        for cases in self._cases.values():
+            newest = self._newest(cases)
+            watched |= {c: self._last_good.get(c.pk, newest) for c in cases if c.tool != OWN_TOOL}
+        for benchmark, hardware in self._planned():
+            watched |= self._own(benchmark, hardware)
+        return ((case, last) for case, last in watched.items() if case.pk in suspects)
 
     def _stale_benchmarks(self) -> Iterator[tuple[tuple[str, str], str]]:
         for benchmark, hardware in self._planned():
-            lasts = [self._last_good[case.pk] for case in self._cases_of(benchmark, hardware)]
+            place = (benchmark.name, hardware)
+            newest = self._newest(self._cases.get(place, []))
             jobs = self._project.jobs.filter(
                 benchmark=benchmark.name,
                 hardware=hardware,
                 purpose__in=[Purpose.SCHEDULED, Purpose.BACKFILL],
-                commit__position__gt=min(lasts, default=-1),
+                commit__position__gt=min(self._own(benchmark, hardware).values(), default=newest),
                 created_at__lt=self._now - self._stale_after,
             )
-            # An external benchmark's results can have any names, so only its jobs can tell.
-            done = self._project.jobs.history().filter(
-                benchmark=benchmark.name, hardware=hardware, state="done"
-            )
-            job = jobs.order_by("commit__position").select_related("commit").first()
-            if job and (lasts or not done.filter(commit__position__gte=job.commit.position)):
+            if job := jobs.order_by("commit__position").select_related("commit").first():
                 cause = f" ({job.message[:200]})" if job.message else ""
-                why = f"it was due at {job.commit} on {job.created_at:%Y-%m-%d}, and has no valid"
-                yield (benchmark.name, hardware), f"{why} result there or since{cause}."
+                due = f"it was due at {job.commit} on {job.created_at:%Y-%m-%d}"
+                yield place, f"{due}, and has no valid result there or since{cause}."
 
     def _stale_uploads(self) -> Iterator[tuple[tuple[str, str], str]]:
         """Only a benchmark that used to arrive, and only if there have been commits since."""
-        groups = defaultdict(list)
-        for case in self._cases:
-            if case.tool != OWN_TOOL:
-                groups[case.benchmark, case.hardware].append(case.pk)
-        for place, cases in groups.items():
+        for place, cases in self._cases.items():
             recent = Result.objects.filter(
-                case=max(cases, key=self._last_good.__getitem__),
+                case=max(cases, key=lambda case: self._newest([case])),
                 purpose=Purpose.UPLOAD,
                 status="ok",
                 created_at__gte=self._now - _FORGOTTEN_AFTER,
             )
             days = list(recent.datetimes("created_at", "day"))
-            if len(days) >= _HABIT_DAYS and self._missed(days, cases):
+            if len(days) >= _HABIT_DAYS and self._missed(days, self._newest(cases)):
                 yield place, f"nothing has been uploaded since {days[-1]:%Y-%m-%d}."
 
-    def _missed(self, days: Sequence[datetime], cases: Sequence[int]) -> bool:
+    def _missed(self, days: Sequence[datetime], newest: int) -> bool:
         usual = max(later - earlier for earlier, later in pairwise(days))
         limit = self._now - max(self._stale_after, 2 * usual)
-        newest = max(self._last_good[case] for case in cases)
         missed = self._project.commits.filter(position__gt=newest, committed_at__lt=limit)
         return days[-1] + timedelta(days=1) < limit and missed.exists()

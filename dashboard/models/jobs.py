@@ -56,10 +56,6 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
     def enrolled(self) -> Self:
         return self.filter(token__revoked_at=None, retired=False)
 
-    def willing(self, *, fork: bool) -> Self:
-        """Those that would take a new job, which may be a fork's."""
-        return self.filter(draining=False, **({"takes_forks": True} if fork else {}))
-
     def live(self) -> Self:
         return self.filter(seen_at__gte=timezone.now() - LIVE_FOR)
 

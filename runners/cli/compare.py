@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 
 from runners.cli.verdict_report import report
+from runners.engine.disk import disk_cap, trim
 from runners.engine.judging import Judge, gated_metric_count
 from runners.engine.perform import Bench, perform
 from runners.engine.variables import passed_on
-from runners.engine.workspace import Workspace, disk_cap, pack_path, trim
+from runners.engine.workspace import Workspace, pack_path
 from runners.errors import InputError
 from runners.git import GitError, Repository
 from runners.home import home

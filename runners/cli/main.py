@@ -18,6 +18,7 @@ COMMANDS = {
     "sign-in": ("dashboard.cli.sign_in", "print a one-time sign-in link"),
     "init": ("runners.cli.init", "write a commented pacewatch.toml"),
     "worker": ("runners.cli.worker", "take one hardware's jobs and measure them on this host"),
+    "doctor": ("runners.cli.doctor", "check that this host is fit to measure on"),
     "gate": ("runners.cli.gate", "ask the server to compare two commits, and report the verdict"),
     "compare": ("runners.cli.compare", "compare two commits on this machine, with no server"),
     "time": ("runners.cli.time", "time commands"),

@@ -3,26 +3,84 @@
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
+
+from runners.suite.cache import CACHE_FOLDERS
 
 _OURS = re.compile(r"PACEWATCH_|CELERY_|DJANGO_|DATABASE_URL$|REDIS_URL$|PGPASS")
+_OUR_SECRETS = ("PACEWATCH_TOKEN", "PACEWATCH_SECRET_KEY", "REDIS_URL", "DATABASE_URL")
 _SECRET = re.compile(
-    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)_?KEY|AUTH_SOCK)(_|$)",
+    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)_?KEY|AUTH_SOCK|AUTH)"
+    r"(_|$)|^PGPASSWORD$",
     re.IGNORECASE,
 )
+_URL_PASSWORD = re.compile(r"://[^/\s:]*:([^/\s]+)@")
+_OUR_TOKEN = re.compile(r"\bpw_[\w-]{40,}")
 # These would point Python or uv away from the commit's environment, or change what is cached.
 _PYTHON = re.compile(r"PYTHON|VIRTUAL_ENV|CONDA_PREFIX$|UV_(PYTHON|SYSTEM_PYTHON|PROJECT.*)$")
 
+# Tools put their caches under HOME unless a variable like these names another place.
+_ELSEWHERE = re.compile(
+    r"(^|_)S?C?CACHE(_|$)|^(HF|TORCH|CARGO|TRITON|XDG_DATA|XDG_STATE)_HOME$|^UV_\w*_DIR$"
+)
+# Within a zone's caches. The compile caches of timed runs are per commit, and are set later.
+_PRIVATE = {
+    "HOME": "home",
+    "UV_CACHE_DIR": "uv",
+    "VLLM_CONFIG_ROOT": "vllm-config",
+    **{name: folder for name, folder in CACHE_FOLDERS.items() if not name.startswith("PYTHON")},
+}
 
-def passed_on(host: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """Everything but secrets. PACEWATCH_PASS_ENV names exceptions, such as HF_TOKEN."""
-    allowed = host.get("PACEWATCH_PASS_ENV", "").replace(",", " ").split()
+
+def passed_on(host: Mapping[str, str] = os.environ, *, fork: bool = False) -> dict[str, str]:
+    """Everything but secrets. PACEWATCH_PASS_ENV names exceptions, such as HF_TOKEN.
+
+    A fork's code gets no secret at all.
+    """
+    allowed = [] if fork else excepted(host)
+    ours = [host[name] for name in _OUR_SECRETS if host.get(name)]
     return {
         name: value
         for name, value in host.items()
-        if not _OURS.match(name)
-        and (name in allowed or not (_SECRET.search(name) or _PYTHON.match(name)))
+        if not (_OURS.match(name) or _OUR_TOKEN.search(value))
+        and not ("://" in value and any(secret in value for secret in ours))
+        and (name in allowed or not (holds_secret(name, value) or _PYTHON.match(name)))
     }
 
 
+def excepted(host: Mapping[str, str] = os.environ) -> list[str]:
+    return host.get("PACEWATCH_PASS_ENV", "").replace(",", " ").split()
+
+
 def secret_values(host: Mapping[str, str] = os.environ) -> list[str]:
-    return [value for name, value in host.items() if _SECRET.search(name)]
+    """What to hide in logs, the longest first, since one may be part of another."""
+    values = {v for name, v in host.items() if _SECRET.search(name) or name in _OUR_SECRETS}
+    values |= {found for value in host.values() for found in _URL_PASSWORD.findall(value)}
+    # Logs are redacted line by line.
+    lines = {line.strip() for value in values for line in value.splitlines()}
+    return sorted(lines, key=len, reverse=True)
+
+
+def without_shared_caches(variables: Mapping[str, str], kept: list[str]) -> dict[str, str]:
+    """Drops what points at the host's caches, such as HF_HOME or CCACHE_DIR.
+
+    Settings stay where they are, so that uv and pip still find the operator's package index.
+    """
+    return {
+        name: value
+        for name, value in variables.items()
+        if name in kept or not (_is_place(name, value) or name in _PRIVATE)
+    } | {"XDG_CONFIG_HOME": variables.get("XDG_CONFIG_HOME") or str(Path.home() / ".config")}
+
+
+def private_caches(caches: Path) -> dict[str, str]:
+    return {name: str(caches / folder) for name, folder in _PRIVATE.items()}
+
+
+def holds_secret(name: str, value: str) -> bool:
+    in_value = _URL_PASSWORD.search(value) or _OUR_TOKEN.search(value)
+    return bool(name in _OUR_SECRETS or _SECRET.search(name) or in_value)
+
+
+def _is_place(name: str, value: str) -> bool:
+    return bool(_ELSEWHERE.search(name)) and value.startswith(("/", "~"))

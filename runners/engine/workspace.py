@@ -1,19 +1,15 @@
-"""Keeps installed commits for reuse, under a disk cap."""
+"""Keeps installed commits for reuse."""
 
-import os
-import shutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from runners.engine.disk import CACHES, MARKER, PYTHONS, remove
 from runners.engine.install import install, site_at
-from runners.home import number_setting
+from runners.engine.variables import private_caches
 from runners.kinds.site import Site
 from runners.protocol.jobs import Source
 from runners.suite.schema import Suite
-
-# Written last, so it marks a whole installation. It holds the size; its time is the last use.
-_MARKER = "installed"
 
 
 def pack_path(folder: Path, commit: str) -> Path:
@@ -27,11 +23,28 @@ class Workspace:
     root: Path
     zone: str
 
+    @property
+    def path(self) -> Path:
+        return self.root / self.zone
+
     def folder(self, commit: str, suite: Suite) -> Path:
-        return self.root / self.zone / f"{commit[:16]}-{suite.install_digest()[:8]}"
+        return self.path / f"{commit[:16]}-{suite.install_digest()[:8]}"
 
     def has(self, commit: str, suite: Suite) -> bool:
-        return (self.folder(commit, suite) / _MARKER).exists()
+        return (self.folder(commit, suite) / MARKER).exists()
+
+    def open_caches(self, *, private: bool) -> dict[str, str]:
+        """The variables that name this zone's caches: uv's, or with `private` every tool's.
+
+        uv hard-links from its cache, so a write to one environment changes all that share it.
+        """
+        caches = self.path / CACHES
+        variables = private_caches(caches)
+        Path(variables["HOME"]).mkdir(parents=True, exist_ok=True)
+        (caches / MARKER).touch()
+        if private:
+            return variables | {"UV_PYTHON_INSTALL_DIR": str(self.path / PYTHONS)}
+        return {"UV_CACHE_DIR": variables["UV_CACHE_DIR"]}
 
     def site(
         self,
@@ -43,40 +56,11 @@ class Workspace:
     ) -> Site:
         """Installs the commit from `pack`, unless it is installed already."""
         folder = self.folder(source.commit, suite)
-        marker = folder / _MARKER
-        if marker.exists():
+        if self.has(source.commit, suite):
             log(f"Reusing the installation of {source.commit[:10]}")
-            marker.touch()
         else:
             log(f"Installing {source.commit[:10]}")
-            shutil.rmtree(folder, ignore_errors=True)
+            remove(folder)
             install(folder, site_at(folder, source.commit, suite, host, log), source, suite, pack)
-            marker.write_text(str(_size(folder)))
+        (folder / MARKER).touch()
         return site_at(folder, source.commit, suite, host, log)
-
-
-def disk_cap() -> float:
-    return number_setting("PACEWATCH_DISK_GB", 100) * 1e9
-
-
-def trim(root: Path, cap_bytes: float, keep: Collection[Path]) -> None:
-    """Deletes unfinished installations, then the least recently used ones beyond the cap."""
-    whole = []
-    for folder in root.glob("*/*-*"):
-        marker = folder / _MARKER
-        if marker.exists():
-            whole.append((marker.stat().st_mtime, int(marker.read_text() or 0), folder))
-        else:
-            shutil.rmtree(folder, ignore_errors=True)
-    total = sum(size for _, size, _ in whole)
-    for _, size, folder in sorted(whole):
-        if total > cap_bytes and folder not in keep:
-            (folder / _MARKER).unlink()
-            shutil.rmtree(folder, ignore_errors=True)
-            total -= size
-
-
-def _size(folder: Path) -> int:
-    return sum(
-        Path(parent, name).lstat().st_size for parent, _, names in os.walk(folder) for name in names
-    )

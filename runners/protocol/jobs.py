@@ -15,6 +15,11 @@ HEARTBEAT_SECONDS = 3.0
 Packages = dict[Name, Label]
 
 
+class ServerVersion(BaseModel):
+    protocol: int
+    version: Label
+
+
 class Introduction(BaseModel):
     protocol: int
     version: Label

@@ -1,6 +1,7 @@
 """The child process that does one attempt: `python -m runners.worker.attempt FOLDER ROOT`.
 
-It has no token and never talks to the server. The worker cancels it by killing it.
+It has no token and never talks to the server. It writes only in FOLDER and in its zone under
+ROOT, which is all that a sandbox has to allow. The worker cancels it by killing it.
 """
 
 import os
@@ -10,24 +11,24 @@ from pathlib import Path
 from runners.engine.perform import Bench, perform
 from runners.engine.workspace import Workspace
 from runners.errors import PacewatchError
+from runners.home import write_atomically
 from runners.protocol.jobs import Assignment, Report
-from runners.worker.spool import AttemptFolder
+from runners.worker.spool import ASSIGNMENT, REPORT
 
 
-def main(folder: AttemptFolder, workspace_root: Path) -> None:
-    assignment = Assignment.model_validate_json(folder.assignment.read_bytes())
-    bench = Bench(
-        Workspace(workspace_root, assignment.zone),
-        packs=folder.path,
-        variables=dict(os.environ),
-        log=lambda line: print(line, flush=True),
-    )
+def main(folder: Path, workspace_root: Path) -> None:
+    assignment = Assignment.model_validate_json((folder / ASSIGNMENT).read_bytes())
+    workspace = Workspace(workspace_root, assignment.zone)
     try:
+        caches = workspace.open_caches(private=assignment.unmerged)
+        # For unmerged code they win over whatever a sandbox has set.
+        variables = {**os.environ, **caches} if assignment.unmerged else {**caches, **os.environ}
+        bench = Bench(workspace, folder, variables, lambda line: print(line, flush=True))
         report = perform(assignment.work, bench)
     except (PacewatchError, OSError) as error:
         report = Report(outcome="fault", message=str(error))
-    folder.save(report)
+    write_atomically(folder / REPORT, report.model_dump_json())
 
 
 if __name__ == "__main__":
-    main(AttemptFolder(Path(sys.argv[1])), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,24 +1,26 @@
 """Runs a `JobTaker` inside a Celery worker."""
 
+import logging
+import os
+import signal
 import threading
 
+from celery import Celery
 from celery.signals import worker_shutting_down
 
-from runners.broker.app import TAKE_JOBS, hardware_queue, make_app, run_worker
+from runners.broker.app import TAKE_JOBS, run_worker
 from runners.home import number_setting
 from runners.worker.taker import JobTaker
 
 _STOP_PATIENCE = 20
 
 
-def serve(taker: JobTaker) -> None:
-    app = make_app(hardware_queue(taker.hardware))
-
+def serve(app: Celery, taker: JobTaker) -> None:
     @app.task(name=TAKE_JOBS)
     def take_jobs(*_: object, **__: object) -> None:
         taker.take_jobs()
 
-    def stop(**_: object) -> None:
+    def stop(*_: object, **__: object) -> None:
         taker.stopping.set()
 
     # The timer finds the work when a wake-up is lost, or when the broker is out of reach.
@@ -29,11 +31,25 @@ def serve(taker: JobTaker) -> None:
         while not taker.stopping.wait(period):
             taker.take_jobs()
 
-    worker_shutting_down.connect(stop)
-    threading.Thread(target=look_regularly, name="claim-timer", daemon=True).start()
-    try:
-        run_worker(app, "--pool=solo", f"--hostname={taker.hardware}@%h")
-    finally:
-        stop()
-        # Lets a job on the timer's thread hand its lease back.
+    def leave_when_stopped() -> None:
+        """Once the lease is handed back. Celery would go on to wait for its broker, to no end."""
+        taker.stopping.wait()
         taker.busy.acquire(timeout=_STOP_PATIENCE)
+        if not crashed.is_set():
+            logging.shutdown()
+            os._exit(0)
+
+    crashed = threading.Event()
+    worker_shutting_down.connect(stop)
+    for number in (signal.SIGTERM, signal.SIGINT):  # Until Celery has put its own in place.
+        signal.signal(number, stop)
+    threading.Thread(target=look_regularly, name="claim-timer", daemon=True).start()
+    leaver = threading.Thread(target=leave_when_stopped, name="leaver", daemon=True)
+    leaver.start()
+    try:
+        run_worker(app, "--pool=solo", f"--hostname={taker.config.hardware}@%h")
+    finally:
+        if not taker.stopping.is_set():
+            crashed.set()
+        stop()
+        leaver.join()

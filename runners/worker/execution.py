@@ -3,26 +3,30 @@
 import logging
 import sys
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
 from runners.client import Client
-from runners.engine.variables import passed_on, secret_values
-from runners.engine.workspace import Workspace, pack_path, trim
-from runners.errors import PacewatchError
+from runners.engine.disk import trim
+from runners.engine.variables import excepted, passed_on, secret_values, without_shared_caches
+from runners.engine.workspace import Workspace, pack_path
+from runners.errors import PacewatchError, TransientError
 from runners.measure.process import Process
 from runners.protocol.jobs import Assignment, Report
 from runners.redaction import redact
 from runners.suite.fields import fill
 from runners.suite.schema import Suite
+from runners.worker.config import Config
 from runners.worker.lease import Lease
-from runners.worker.spool import AttemptFolder
+from runners.worker.spool import ASSIGNMENT, AttemptFolder
 
 # Past this a flooding job's log starts afresh, so that it cannot fill the disk.
 _LOG_FILE_BYTES = 50_000_000
+_STOPPED = "the worker was stopped"
 
 logger = logging.getLogger(__name__)
 
@@ -30,59 +34,69 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Executor:
     client: Client
-    workspace_root: Path
-    disk_cap: float
+    config: Config
     stopping: threading.Event
 
-    def execute(self, assignment: Assignment, folder: AttemptFolder) -> Report:
-        with Lease(self.client, folder) as lease:
-            try:
-                folder.path.mkdir(parents=True, exist_ok=True)
-                folder.assignment.write_text(assignment.model_dump_json(), encoding="utf-8")
-                return self._prepare(assignment, folder) or self._measure(folder, lease)
-            except (PacewatchError, OSError, ValueError) as error:
-                return Report(outcome="fault", message=str(error))
+    def execute(self, assignment: Assignment, folder: AttemptFolder, lease: Lease) -> Report:
+        started = time.monotonic()
+        try:
+            folder.exchange.mkdir(parents=True, exist_ok=True)
+            (folder.exchange / ASSIGNMENT).write_bytes(assignment.model_dump_json().encode())
+            report = self._prepare(assignment, folder) or self._measure(assignment, folder, lease)
+        except (PacewatchError, OSError, ValueError) as error:
+            report = Report(outcome="fault", message=str(error))
+        failed = any(each.status == "failed" for each in report.head.results + report.base.results)
+        if failed and (problem := self.config.disk_problem()):
+            # Anything can fail on a full disk, and the commit must not be blamed for it.
+            report = Report(outcome="fault", message=problem)
+        report.seconds = time.monotonic() - started
+        return report
 
     def _prepare(self, assignment: Assignment, folder: AttemptFolder) -> Report | None:
         """Downloads what is not installed. Gives a report if the job has to wait."""
         suite = Suite.model_validate(assignment.work.suite)
-        workspace = Workspace(self.workspace_root, assignment.zone)
+        workspace = Workspace(self.config.installed, assignment.zone)
         commits = [source.commit for source in assignment.work.sources]
-        trim(self.workspace_root, self.disk_cap, [workspace.folder(c, suite) for c in commits])
-        for commit in commits:
-            if workspace.has(commit, suite):
-                continue
+        missing = [commit for commit in commits if not workspace.has(commit, suite)]
+        for commit in missing:
             url = fill(suite.install.wait_for or "", {"commit": commit})
-            if url and not _published(url):
-                return Report(outcome="waiting", message=f"{redact(url)} is not published yet")
+            if url and (why := _unpublished(url)):
+                return Report(outcome="waiting", message=f"{url} {why}")
+        trim(workspace.root, self.config.disk_cap, [workspace.folder(c, suite) for c in commits])
+        workspace.path.mkdir(parents=True, exist_ok=True)
+        for commit in missing:
             route = f"/attempts/{assignment.attempt}/source/{commit}"
-            self.client.download(route, pack_path(folder.path, commit))
+            try:
+                self.client.download(route, pack_path(folder.exchange, commit))
+            except TransientError as error:  # The server's restart is no fault of this host's.
+                return Report(outcome="interrupted", message=str(error))
         return None
 
-    def _measure(self, folder: AttemptFolder, lease: Lease) -> Report:
-        argv = [sys.executable, "-P", "-m", "runners.worker.attempt"]
-        argv += [str(folder.path), str(self.workspace_root)]
-        write = _log_writer(folder.log)
-        with Process(argv, cwd=folder.path, env=passed_on(), on_line=write) as child:
+    def _measure(self, assignment: Assignment, folder: AttemptFolder, lease: Lease) -> Report:
+        root, host = self.config.installed, self.config.variables
+        argv = self.config.sandbox_words(root / assignment.zone, folder.exchange)
+        argv += [sys.executable, "-P", "-m", "runners.worker.attempt"]
+        argv += [str(folder.exchange), str(root)]
+        variables = passed_on(host, fork=assignment.fork)
+        if assignment.unmerged:
+            variables = without_shared_caches(variables, excepted(host))
+        write = _log_writer(folder.log, secret_values(host))
+        with Process(argv, cwd=folder.exchange, env=variables, on_line=write) as child:
             while child.wait(0.2) is None:
                 if self.stopping.is_set():
-                    return Report(outcome="interrupted", message="the worker was stopped")
+                    return Report(outcome="interrupted", message=_STOPPED)
                 if lease.revoked.is_set():
                     return Report(outcome="interrupted", message="the server took the job back")
-        if not folder.report.exists():
-            last_line = child.tail().rstrip().rpartition("\n")[2]
-            ended = f"the measuring process ended with code {child.poll()}"
-            return Report(outcome="fault", message=redact(f"{ended}: {last_line}", secret_values()))
-        report = folder.load()
-        for result in [*report.head.results, *report.base.results]:
-            result.message = redact(result.message, secret_values())
-            result.log = redact(result.log, secret_values())
-        return report
+        if report := folder.child_report():
+            return report
+        if self.stopping.is_set():  # A service manager can signal every process at once.
+            return Report(outcome="interrupted", message=_STOPPED)
+        last_line = child.tail().rstrip().rpartition("\n")[2]
+        ended = f"the measuring process ended with code {child.poll()}"
+        return Report(outcome="fault", message=f"{ended}: {last_line}")
 
 
-def _log_writer(path: Path) -> Callable[[str], None]:
-    secrets = secret_values()
-
+def _log_writer(path: Path, secrets: Sequence[str]) -> Callable[[str], None]:
     def write(line: str) -> None:
         try:
             with path.open("a", encoding="utf-8", errors="replace") as file:
@@ -96,10 +110,11 @@ def _log_writer(path: Path) -> Callable[[str], None]:
     return write
 
 
-def _published(url: str) -> bool:
+def _unpublished(url: str) -> str:
+    """Empty once it is there."""
     try:
         with httpx.stream("GET", url, follow_redirects=True, timeout=30) as response:
-            return response.is_success
+            code = response.status_code
+            return "" if response.is_success else f"is not published yet (HTTP {code})"
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        logger.warning("cannot reach %s: %s", url, error)
-        return False
+        return f"cannot be reached ({str(error) or type(error).__name__})"

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +20,8 @@ _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "TOKENIZERS_PARALLELISM",
+    "RAYON_NUM_THREADS",
+    "VLLM_CPU_OMP_THREADS_BIND",
 )
 
 
@@ -36,13 +39,18 @@ def cpu_governor() -> str:
     return _read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
 
 
+def usable_cpus() -> int:
+    """Fewer than the machine has, under `taskset` or in a container's cpuset."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def fingerprint() -> dict[str, str]:
     """What can move a number, other than the commit. What is not known is left out."""
     model = re.search(r"^model name\s*:\s*(.+)$", _read("/proc/cpuinfo"), re.MULTILINE)
     gpus = visible_gpus()
     facts = {
         "cpu": model[1] if model else platform.machine(),
-        "cpu count": str(psutil.cpu_count()),
+        "cpu count": str(usable_cpus()),
         "cpu governor": cpu_governor(),
         "memory": f"{round(psutil.virtual_memory().total / 2**30)} GiB",
         "kernel": f"{platform.system()} {platform.release()}",

@@ -1,17 +1,30 @@
 """Keeps each attempt on disk from its claim until the server has taken its report."""
 
 import logging
-import shutil
+import os
+import stat
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from runners.client import Client, RefusedError
+from runners.engine.disk import remove
+from runners.errors import TransientError
 from runners.home import write_atomically
 from runners.protocol.jobs import Report
+from runners.redaction import redact
 
+ASSIGNMENT = "assignment.json"
+REPORT = "report.json"
 _LOG_HEAD = 100_000
 _LOG_TAIL = 400_000
+_LARGEST_REPORT = 2**30
+# How often a server that answers everything else may fail on one report.
+_MOST_FAILURES = 5
 
 logger = logging.getLogger(__name__)
 
@@ -19,20 +32,25 @@ logger = logging.getLogger(__name__)
 class AttemptFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.assignment = path / "assignment.json"
-        self.report = path / "report.json"
         self.log = path / "log.txt"
+        self.report = path / REPORT
+        # The only part that the attempt's own process sees. It may plant links there.
+        self.exchange = path / "exchange"
 
     def save(self, report: Report) -> None:
-        write_atomically(self.report, report.model_dump_json())
+        """If the disk is full, the report can still go to the server from memory."""
+        try:
+            write_atomically(self.report, report.model_dump_json())
+        except OSError as error:
+            logger.warning("cannot spool the report: %s", error)
+            remove(self.exchange / REPORT)
 
     def load(self) -> Report:
-        try:
-            return Report.model_validate_json(self.report.read_bytes())
-        except FileNotFoundError:
-            return Report(outcome="interrupted", message="the worker stopped during the job")
-        except ValidationError as error:
-            return Report(outcome="fault", message=f"the spooled report is unreadable: {error}")
+        stopped = Report(outcome="interrupted", message="the worker stopped during the job")
+        return _read(self.report) or self.child_report() or stopped
+
+    def child_report(self) -> Report | None:
+        return _read(self.exchange / REPORT)
 
     def read_log(self) -> str:
         """The whole log, or its start and its end."""
@@ -44,43 +62,97 @@ class AttemptFolder:
                     file.seek(skipped, 1)
                     content += f"\n[{skipped:,} bytes left out]\n".encode()
                 return (content + file.read(_LOG_TAIL)).decode(errors="replace")
-        except FileNotFoundError:
+        except OSError:
             return ""
+
+
+def _read(path: Path) -> Report | None:
+    try:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                return Report(outcome="fault", message="the report is not a file")
+            return Report.model_validate_json(file.read(_LARGEST_REPORT))
+    except FileNotFoundError:
+        return None
+    except (OSError, ValidationError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.errors()[0]["msg"]
+        return Report(outcome="fault", message=f"the report is unreadable: {cause}")
 
 
 class Spool:
     """Use it only while holding the host lock: any folder found then is an ended attempt."""
 
-    def __init__(self, root: Path, client: Client) -> None:
-        self.root = root
-        self.client = client
+    def __init__(
+        self, root: Path, client: Client, secrets: Sequence[str], check_in: Callable[[], None]
+    ) -> None:
+        self._root = root
+        self._client = client
+        self._secrets = secrets
+        self._check_in = check_in
+        self._failures: Counter[Path] = Counter()
+        self._undelivered: dict[Path, Report] = {}
 
     def folder(self, attempt: object) -> AttemptFolder:
-        return AttemptFolder(self.root / str(attempt))
+        return AttemptFolder(self._root / str(attempt))
 
     def flush(self) -> None:
-        for path in sorted(self.root.glob("*")):
+        for path in sorted({*self._root.glob("*"), *self._undelivered}):
             folder = AttemptFolder(path)
-            self.deliver(folder, folder.load())
+            self.deliver(folder, self._undelivered.get(path) or folder.load())
 
     def deliver(self, folder: AttemptFolder, report: Report) -> None:
-        """Raises `TransientError`, and keeps the folder, if the server cannot take it now."""
-        route = f"/attempts/{folder.path.name}/report"
-        report.log = folder.read_log()
+        """Raises `TransientError`, and keeps the report, if the server cannot take it now."""
+        self._undelivered[folder.path] = report
+        safe = Report.model_validate(_redacted(report.model_dump(mode="json"), self._secrets))
+        safe.log = folder.read_log()
         try:
-            self.client.post(route, report)
+            self._send(folder, safe)
         except RefusedError as error:
             if error.status not in (400, 404, 413, 422):
                 raise
-            logger.warning("the report of attempt %s was refused: %s", folder.path.name, error)
-            self._set_aside(folder)
-            if error.status != 404:
-                self.client.post(route, Report(outcome="fault", message=str(error)))
-        shutil.rmtree(folder.path, ignore_errors=True)
+            self._give_up(folder, safe, error, tell=error.status != 404)
+        except TransientError as error:
+            self._check_in()  # Raises if the trouble is not this report's.
+            self._failures[folder.path] += 1
+            if self._failures[folder.path] < _MOST_FAILURES:
+                raise
+            self._give_up(folder, safe, error, tell=True)
+        remove(folder.path)
+        del self._undelivered[folder.path], self._failures[folder.path]
 
-    def _set_aside(self, folder: AttemptFolder) -> None:
-        if folder.report.exists():
-            kept = self.root.with_name("refused") / f"{folder.path.name}.json"
-            kept.parent.mkdir(exist_ok=True)
-            folder.report.rename(kept)
-            logger.warning("it is kept as %s", kept)
+    def _send(self, folder: AttemptFolder, report: Report) -> None:
+        route = f"/attempts/{folder.path.name}/report"
+        try:
+            self._client.post(route, report)
+        except RefusedError as error:
+            if error.status != 413:
+                raise
+            lean = report.model_copy(deep=True)
+            for result in [*lean.head.results, *lean.base.results]:
+                result.artifacts = {}
+            lean.log += "\nProfiles and telemetry were left out: the report was too large.\n"
+            self._client.post(route, lean)
+
+    def _give_up(self, folder: AttemptFolder, report: Report, why: Exception, tell: bool) -> None:
+        """One report that cannot be delivered must not hold up all later work."""
+        logger.warning("the report of attempt %s was not taken: %s", folder.path.name, why)
+        if report.outcome == "measured":
+            kept = self._root.with_name("refused") / f"{folder.path.name}.json"
+            with suppress(OSError):
+                kept.parent.mkdir(exist_ok=True)
+                write_atomically(kept, report.model_dump_json())
+                logger.warning("it is kept as %s", kept)
+        if tell:
+            fault = Report(outcome="fault", message=f"its report was not taken: {why}")
+            with suppress(RefusedError):
+                self._send(folder, fault)
+
+
+def _redacted(value: Any, secrets: Sequence[str]) -> Any:
+    """Everywhere, since a secret can also be in a command line, a warning or a profile."""
+    if isinstance(value, dict):
+        # A case is known by its parameters, which come from the suite and have to stay as they are.
+        return {k: v if k == "params" else _redacted(v, secrets) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_redacted(each, secrets) for each in value]
+    return redact(value, secrets) if isinstance(value, str) else value

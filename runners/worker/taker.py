@@ -6,20 +6,23 @@ import uuid
 
 from runners import __version__
 from runners.client import Client
-from runners.engine.workspace import disk_cap
-from runners.errors import PacewatchError
+from runners.engine.disk import trim
+from runners.engine.variables import secret_values
+from runners.errors import PacewatchError, TransientError
 from runners.home import home
 from runners.measure.process import hold_while_running
 from runners.protocol.fields import digest
 from runners.protocol.jobs import PROTOCOL, Assignment, Claim, Introduction
+from runners.worker.config import Config
 from runners.worker.execution import Executor
 from runners.worker.host import fingerprint, host_lock, host_name
+from runners.worker.lease import Lease
 from runners.worker.spool import Spool
 
 logger = logging.getLogger(__name__)
 
 
-def introduce(hardware: str) -> Introduction:
+def introduce(hardware: str, *, forks: bool = True, problem: str = "") -> Introduction:
     return Introduction(
         protocol=PROTOCOL,
         version=__version__,
@@ -27,23 +30,24 @@ def introduce(hardware: str) -> Introduction:
         hardware=hardware,
         host=host_name(),
         environment=fingerprint(),
+        forks=forks,
+        problem=problem,
     )
 
 
 class JobTaker:
-    def __init__(self, client: Client, hardware: str) -> None:
+    def __init__(self, client: Client, config: Config) -> None:
         self.client = client
-        self.hardware = hardware
+        self.config = config
         self.stopping = threading.Event()
         self.busy = threading.Lock()
-        folder = home() / "worker"
-        self._spool = Spool(folder / f"spool-{hardware}", client)
-        self._executor = Executor(client, folder / "installed", disk_cap(), self.stopping)
+        self._spool = Spool(config.spool, client, secret_values(config.variables), self.announce)
+        self._executor = Executor(client, config, self.stopping)
         self._claim_id = uuid.uuid4()
         self._last_problem = ""
 
     def announce(self) -> None:
-        self.client.post("/workers", introduce(self.hardware), timeout=20)
+        self.client.post("/workers", self._hello(), timeout=20)
 
     def take_jobs(self) -> None:
         """Safe to call from any thread at any time. It does nothing while a job is running."""
@@ -68,21 +72,41 @@ class JobTaker:
                 self.announce()
                 return False
             self._spool.flush()
+            self._check_room()
             assignment = self._claim()
             if assignment is None:
                 return False
-            logger.info("job %s: %s", assignment.job, assignment.title)
-            folder = self._spool.folder(assignment.attempt)
+            if assignment.fork and not self.config.forks:
+                raise TransientError("the server offered a fork's job, which this worker refuses")
             for lock in locks:
                 hold_while_running(lock)
-            report = self._executor.execute(assignment, folder)
+            self._do(assignment)
+            return True
+
+    def _do(self, assignment: Assignment) -> None:
+        logger.info("job %s: %s", assignment.job, assignment.title)
+        folder = self._spool.folder(assignment.attempt)
+        with Lease(self.client, folder, assignment.heartbeat) as lease:
+            report = self._executor.execute(assignment, folder, lease)
+            folder.save(report)
             logger.info("job %s: %s", assignment.job, report.message or report.outcome)
             self._spool.deliver(folder, report)
-            return True
+
+    def _check_room(self) -> None:
+        """A host with a full disk would otherwise take every job in the queue, and fail it."""
+        if self.config.disk_problem():
+            trim(self.config.installed, self.config.disk_cap, keep=[])
+        if problem := self.config.disk_problem():
+            self.announce()
+            raise TransientError(f"taking no jobs: {problem}, under {self.config.folder}")
 
     def _claim(self) -> Assignment | None:
         # The id changes only once an answer has arrived, so a lost answer costs no attempt.
-        claim = Claim(id=self._claim_id, **dict(introduce(self.hardware)))
+        claim = Claim(id=self._claim_id, **dict(self._hello()))
         answer = self.client.post("/attempts", claim, timeout=30)
         self._claim_id = uuid.uuid4()
         return Assignment.model_validate(answer) if answer else None
+
+    def _hello(self) -> Introduction:
+        config = self.config
+        return introduce(config.hardware, forks=config.forks, problem=config.disk_problem())

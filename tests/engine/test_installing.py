@@ -3,9 +3,10 @@ import zipfile
 
 import pytest
 
+from runners.engine.disk import trim
 from runners.engine.perform import Bench, perform
 from runners.engine.variables import passed_on
-from runners.engine.workspace import Workspace, pack_path, trim
+from runners.engine.workspace import Workspace, pack_path
 from runners.errors import TransientError
 from runners.git import Repository
 from runners.protocol.jobs import Source, Work
@@ -101,7 +102,7 @@ def test_the_least_recently_used_installation_goes_first(measure, repo, tmp_path
     for commit in [*commits, commits[0]]:
         measure(commit)
     workspace = Workspace(root, "main")
-    total = sum(int((folder / "installed").read_text()) for folder in root.glob("main/*"))
+    total = sum(f.lstat().st_size for f in root.rglob("*") if not f.is_dir())
     trim(root, total - 1, keep=[])
     assert [workspace.has(commit, suite) for commit in commits] == [True, False, True]
     trim(root, 0, keep=[workspace.folder(commits[2], suite)])

@@ -1,0 +1,127 @@
+"""Keeps installations and their caches under a disk cap.
+
+The code under test can write anything inside its zone, so nothing found there is believed or
+followed, and sizes are noted outside.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from runners.home import number_setting, write_atomically
+
+# Written last, so it marks a whole installation. Its time is the last use.
+MARKER = "installed"
+# Beside a zone's installations. Those link to their Python, so it goes only with the last.
+CACHES = "caches"
+PYTHONS = "pythons"
+
+# By folder: the time of its last use, and its size after that use.
+_SIZES = TypeAdapter(dict[str, tuple[int, int]])
+
+
+@dataclass(frozen=True, order=True)
+class _Entry:
+    used: int
+    size: int
+    folder: Path
+
+
+def disk_cap() -> float:
+    return number_setting("PACEWATCH_DISK_GB", 100) * 1e9
+
+
+def least_free() -> float:
+    return number_setting("PACEWATCH_FREE_GB", 0.5) * 1e9
+
+
+def free_bytes(folder: Path) -> int:
+    return shutil.disk_usage(next(p for p in [folder, *folder.parents] if p.exists())).free
+
+
+def trim(root: Path, cap_bytes: float, keep: Collection[Path]) -> None:
+    """Deletes unfinished installations, then the least recently used ones beyond the cap."""
+    entries = _weigh(root)
+    total = sum(entry.size for entry in entries)
+    # A cache is used by every job, so it would otherwise grow until it had the disk to itself.
+    bloated = [e for e in entries if e.folder.name == CACHES and e.size > cap_bytes / 2]
+    for entry in dict.fromkeys([*bloated, *sorted(entries)]):
+        if entry.folder not in keep and (total > cap_bytes or free_bytes(root) < least_free()):
+            remove(entry.folder / MARKER)
+            remove(entry.folder)
+            total -= entry.size
+    for zone in _zones(root):
+        if {path.name for path in zone.iterdir()} <= {PYTHONS}:
+            remove(zone)
+
+
+def remove(path: Path) -> None:
+    """Also what is read-only, as Go's and Bazel's caches are."""
+    if not _is_folder(path):
+        with suppress(OSError):
+            path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        with suppress(OSError):
+            path.chmod(0o700)
+            for parent, names, _ in os.walk(path):
+                for folder in filter(_is_folder, (Path(parent, name) for name in names)):
+                    folder.chmod(0o700)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _weigh(root: Path) -> list[_Entry]:
+    """A run leaves compile caches behind, so a folder is weighed again after each use."""
+    record = root / ".sizes"
+    try:
+        known = _SIZES.validate_json(record.read_bytes())
+    except (OSError, ValidationError):
+        known = {}
+    entries = []
+    for folder, used in _whole_folders(root):
+        then, size = known.get(ascii(folder), (0, 0))
+        entries.append(_Entry(used, size if then == used else _size(folder), folder))
+    with suppress(OSError):  # On a full disk, the trimming matters more.
+        sizes = {ascii(entry.folder): (entry.used, entry.size) for entry in entries}
+        write_atomically(record, _SIZES.dump_json(sizes).decode())
+    return entries
+
+
+def _whole_folders(root: Path) -> Iterator[tuple[Path, int]]:
+    for zone in _zones(root):
+        for folder in list(zone.iterdir()):
+            if _is_folder(folder) and os.path.lexists(folder / MARKER):
+                yield folder, (folder / MARKER).lstat().st_mtime_ns
+            elif folder.name != PYTHONS:
+                remove(folder)
+
+
+def _zones(root: Path) -> list[Path]:
+    zones = list(filter(_is_folder, root.glob("*")))
+    for zone in zones:
+        zone.chmod(0o700)
+    return zones
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return stat.S_ISDIR(path.lstat().st_mode)
+    except OSError:
+        return False
+
+
+def _size(folder: Path) -> int:
+    """A file that uv has linked counts in each place, so the disk holds less than the sum."""
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                total += Path(parent, name).lstat().st_size
+    return total

@@ -1,0 +1,66 @@
+"""How one worker is set up."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runners.engine.disk import disk_cap, free_bytes, least_free
+from runners.errors import InputError
+from runners.home import home
+from runners.suite.fields import command_words, placeholders
+
+_SANDBOX_PLACEHOLDERS = {"zone", "attempt"}
+
+
+def forks_allowed() -> bool:
+    """A misspelt "no" must not be read as yes."""
+    answer = os.environ.get("PACEWATCH_FORKS", "").strip() or "yes"
+    if answer not in ("yes", "no"):
+        raise InputError(f"PACEWATCH_FORKS must be yes or no, not {answer!r}")
+    return answer == "yes"
+
+
+@dataclass(frozen=True)
+class Config:
+    hardware: str
+    forks: bool = True
+    # A command line to put before each attempt's process. Empty for none.
+    sandbox: str = ""
+    # The environment that the worker was started in, secrets included.
+    variables: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
+    folder: Path = field(default_factory=lambda: home() / "worker")
+    disk_cap: float = field(default_factory=disk_cap)
+    least_free: float = field(default_factory=least_free)
+
+    def __post_init__(self) -> None:
+        if unknown := placeholders(self.sandbox) - _SANDBOX_PLACEHOLDERS:
+            raise InputError(
+                f"the sandbox command has {{{min(unknown)}}}, but only {{zone}} and {{attempt}} "
+                "are filled in"
+            )
+        try:
+            words = self.sandbox_words(self.folder, self.folder)
+        except ValueError as error:
+            raise InputError(f"the sandbox command cannot be split into words: {error}") from None
+        if words and not shutil.which(words[0]):
+            raise InputError(f"the sandbox command {words[0]!r} is not installed, or not on PATH")
+
+    @property
+    def spool(self) -> Path:
+        return self.folder / f"spool-{self.hardware}"
+
+    @property
+    def installed(self) -> Path:
+        return self.folder / "installed"
+
+    def sandbox_words(self, zone: Path, attempt: Path) -> list[str]:
+        return command_words(self.sandbox, {"zone": zone, "attempt": attempt})
+
+    def disk_problem(self) -> str:
+        """Empty while there is room to work in."""
+        for name, folder in (("spool", self.spool), ("installations", self.installed)):
+            if free_bytes(folder) < self.least_free:
+                return f"the disk that holds its {name} is full"
+        return ""
