@@ -1,8 +1,9 @@
 """Starts the server that a benchmark names, for one commit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from runners.kinds.site import Site
+from runners.measure.launch import Launch
 from runners.protocol.fields import Params
 from runners.serving.server import Server, free_port
 from runners.suite.server import MaybeServerBenchmark
@@ -12,23 +13,14 @@ def launch_server(
     benchmark: MaybeServerBenchmark,
     case: Params,
     site: Site,
-    *,
-    variables: Mapping[str, str] | None = None,
-    on_line: Callable[[str], None] | None = None,
+    adapt: Callable[[Launch], Launch] = lambda launch: launch,
 ) -> Server:
-    """Starts it without waiting for it. `variables` go on top of the benchmark's own."""
+    """Starts it without waiting for it. `adapt` can add cache folders or a profiler."""
     port = free_port()
     values = {**case, "port": port}
-    return Server(
-        site.words(benchmark.server_command(case), values),
-        port=port,
-        cwd=site.checkout,
-        env={
-            # Otherwise its log arrives in blocks, late, or not at all when it is killed.
-            "PYTHONUNBUFFERED": "1",
-            **site.variables_with(benchmark.env, values),
-            **(variables or {}),
-        },
-        ready_path=benchmark.ready_path,
-        on_line=on_line,
-    )
+    argv = site.words(benchmark.server_command(case), values)
+    # Otherwise its log arrives in blocks, too late to time phases by, or never if it is killed.
+    env = {**site.variables_with(benchmark.env, values), "PYTHONUNBUFFERED": "1"}
+    launch = adapt(Launch(argv, site.checkout, env))
+    path = benchmark.ready_path
+    return Server(launch.argv, port=port, cwd=launch.cwd, env=launch.env, ready_path=path)

@@ -1,8 +1,10 @@
 """`kind = "server-startup"`: one launch of a server is one sample of one case."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from runners.kinds.base import Breach, Sampler
+from runners.kinds.launching import launch_server
 from runners.kinds.site import Site
 from runners.kinds.startup import explaining, rules, tables
 from runners.kinds.startup.evidence import Evidence, duration
@@ -15,7 +17,7 @@ from runners.protocol.fields import Params
 from runners.protocol.findings import Finding
 from runners.protocol.results import CaseResult, Metric
 from runners.serving.first_request import FirstRequest
-from runners.serving.server import Server, free_port
+from runners.serving.server import Server
 from runners.suite.cache import Cache, cache_of
 from runners.suite.server_startup import ServerStartupBenchmark
 
@@ -119,11 +121,7 @@ class ServerStartupSampler(Sampler[ServerStartupBenchmark]):
             collect(server.process)
 
     def _start(self, cache: Cache, attach: Attach = lambda launch: launch) -> Server:
-        port = free_port()
-        values = {**self._case, "port": port}
-        argv = self.site.words(self.benchmark.server_command(self._case), values)
-        # Phases are timed by when their lines arrive.
-        env = {**self.site.variables_with(self.benchmark.env, values), "PYTHONUNBUFFERED": "1"}
-        launch = attach(Launch(argv, self.site.checkout, self._caches.prepare(cache, env)))
-        path = self.benchmark.ready_path
-        return Server(launch.argv, port=port, cwd=launch.cwd, env=launch.env, ready_path=path)
+        def adapt(launch: Launch) -> Launch:
+            return attach(replace(launch, env=self._caches.prepare(cache, launch.env)))
+
+        return launch_server(self.benchmark, self._case, self.site, adapt)

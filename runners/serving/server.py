@@ -5,7 +5,7 @@ import shlex
 import socket
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +47,6 @@ class Server:
         cwd: Path,
         env: Mapping[str, str],
         ready_path: str = "/health",
-        on_line: Callable[[str], None] | None = None,
     ) -> None:
         self.port = port
         self.url = f"http://{HOST}:{port}"
@@ -55,7 +54,6 @@ class Server:
         self.env = env
         self.api_key = _api_key(argv, env)
         self._ready_path = ready_path
-        self._on_line = on_line
         self._lines: deque[tuple[float, str]] = deque(maxlen=_KEPT_LINES)
         self._causes = CauseFinder()
         self.process = Process(argv, cwd=cwd, env=env, on_line=self._record)
@@ -113,8 +111,6 @@ class Server:
     def _record(self, line: str) -> None:
         self._lines.append((time.monotonic(), line[:_KEPT_CHARACTERS]))
         self._causes.feed(line)
-        if self._on_line:
-            self._on_line(line)
 
 
 def _api_key(argv: Sequence[str], env: Mapping[str, str]) -> str | None:
