@@ -21,6 +21,7 @@ from dashboard.models.outbox import Channel, Message, Subscription
 from dashboard.models.projects import Commit, Project, Tag
 from dashboard.models.results import Artifact, Environment, Result, UploadKey
 from dashboard.models.series import Case, Point, Series
+from dashboard.models.sign_ins import SignInTry
 
 __all__ = [
     "Alert",
@@ -54,6 +55,7 @@ __all__ = [
     "Scope",
     "Series",
     "Shift",
+    "SignInTry",
     "Subscription",
     "Tag",
     "Token",
