@@ -10,14 +10,14 @@ import httpx
 from django.utils import timezone
 from pydantic import BaseModel
 
-from dashboard.forges.events import Comment, Event, Pull, at
+from dashboard.forges.events import Comment, Pull, at
 from dashboard.models import ForgeAccess
 from dashboard.outbox import http
 from dashboard.outbox.retrying import RateLimitError
 from runners.errors import TransientError
 
 Headers = Mapping[str, str]
-State = Literal["pending", "success", "failure", "inconclusive", "cancelled"]
+State = Literal["held", "pending", "success", "failure", "inconclusive", "cancelled"]
 
 _MOST_PAGES = 100
 
@@ -52,6 +52,7 @@ class Forge(ABC):
 
     EVENT_HEADER: ClassVar[str]
     ID_HEADERS: ClassVar[tuple[str, ...]]
+    PUSH_EVENTS: ClassVar[tuple[str, ...]]
     # Where a payload names its repository, and a comment its author.
     REPOSITORY_KEY: ClassVar[tuple[str, ...]]
     AUTHOR_KEY: ClassVar[str]
@@ -67,8 +68,8 @@ class Forge(ABC):
 
     @staticmethod
     @abstractmethod
-    def read(event: str, payload: Mapping[str, Any]) -> Event | None:
-        """None for what does not concern Pacewatch."""
+    def read(event: str, payload: Mapping[str, Any]) -> Pull | Comment | None:
+        """For any event but a push. None for what does not concern Pacewatch."""
 
     @staticmethod
     @abstractmethod

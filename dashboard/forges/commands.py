@@ -52,12 +52,18 @@ def _answer(pull: PullRequest, command: str, author: str) -> str:
     try:
         if verb == "run":
             pulls.request_run(pull, argument or None)
-            return f"{author} asked for {argument or 'the gated benchmarks'}."
+            return f"{author} asked for {argument or _gated_ones(pull.project)}."
         if verb == "approve":
             return _approve(pull, argument.lower(), author)
     except InputError as error:
         return str(error)
     return _USAGE
+
+
+def _gated_ones(project: Project) -> str:
+    others = ", ".join(each.name for each in project.suite.benchmark if not each.gated)
+    hint = f". These run when named: {others}" if others else ""
+    return f"the gated benchmarks that have no result{hint}"
 
 
 def _approve(pull: PullRequest, sha: str, author: str) -> str:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Max
@@ -25,7 +25,7 @@ from runners.git import GitError
 from runners.protocol.fields import digest
 
 # For this long, a head also gets what a new worker or a changed suite adds to its gate. Without a
-# limit, one edit of the suite would queue every pull request that was ever left open.
+# limit, one edit of the suite would queue, or fail, every pull request that was ever left open.
 _ACTIVE_FOR = timedelta(days=3)
 _UNFETCHED = "The head could not be fetched"
 
@@ -62,9 +62,10 @@ def follow_verdicts(project: Project) -> None:
 
 
 def _fetch_later(pull: PullRequest, error: GitError) -> None:
-    PullRequest.objects.filter(pk=pull.pk).update(
-        remark=f"{_UNFETCHED}: {error}", fetch_at=next_try(pull.head_seen_at)
-    )
+    pull.remark, pull.fetch_at = f"{_UNFETCHED}: {error}", next_try(pull.head_seen_at)
+    pull.standing = "pending" if pull.fetch_at else "inconclusive"
+    pull.save(update_fields=["remark", "fetch_at", "standing"])
+    reporting.report_unfetched(pull)
 
 
 def _fetch_head(pull: PullRequest) -> Commit:
@@ -104,12 +105,17 @@ def _changed(project: Project) -> Iterator[tuple[int, str]]:
         facts[commit].append(repr(fact))
     newest = dict(sides.order_by().values_list("commit").annotate(Max("pk")))
     shared = digest([project.suite_text, Worker.objects.serving(project).live().hardware()])
-    for pk, head, base, remark, judged_from in pulls.values_list(
-        "pk", "head", "base", "remark", "judged_from"
+    for pk, head, base, remark, asked_at, judged_from in pulls.values_list(
+        "pk", "head", "base", "remark", "asked_at", "judged_from"
     ):
-        inputs = digest([shared, remark, sorted(facts[head]), newest.get(head), newest.get(base)])
-        if inputs != judged_from:
+        own = digest([remark, sorted(facts[head]), newest.get(head), newest.get(base)])[:8]
+        inputs = own + shared[:8]
+        if not judged_from.startswith(inputs if _is_active(asked_at) else own):
             yield pk, inputs
+
+
+def _is_active(asked_at: datetime | None) -> bool:
+    return asked_at is not None and timezone.now() - asked_at < _ACTIVE_FOR
 
 
 def _judge(pull: PullRequest, inputs: str) -> None:
@@ -119,7 +125,7 @@ def _judge(pull: PullRequest, inputs: str) -> None:
     extras = {name: replace(gate, benchmark=name) for name in pull.extra_benchmarks}
     held = pull.fork and not is_approved(pull.head)
     asked_at = pull.asked_at if held else pull.asked_at or timezone.now()
-    if asked_at and not held and timezone.now() - asked_at < _ACTIVE_FOR:
+    if not held and _is_active(asked_at):
         for each in [gate, *extras.values()]:
             ask(each, revive=pull.asked_at is None)
     verdict = verdict_of(gate)

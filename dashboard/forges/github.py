@@ -10,16 +10,17 @@ from urllib.parse import quote
 import httpx
 
 from dashboard.forges.base import Forge, Headers, Status, same, unless_missing
-from dashboard.forges.events import Comment, Event, Pull, Push, at
+from dashboard.forges.events import Comment, Pull, at
 from dashboard.models import PullState
 
-_STATES = {"inconclusive": "error", "cancelled": "error"}
+_STATES = {"held": "pending", "inconclusive": "error", "cancelled": "error"}
 _DESCRIPTION_LIMIT = 140
 
 
 class GitHub(Forge):
     EVENT_HEADER = "X-GitHub-Event"
     ID_HEADERS = ("X-GitHub-Delivery",)
+    PUSH_EVENTS = ("push",)
     REPOSITORY_KEY = ("repository", "full_name")
     AUTHOR_KEY = "user"
     PULL_REF = "refs/pull/{}/head"
@@ -33,10 +34,8 @@ class GitHub(Forge):
         return same(headers.get("X-Hub-Signature-256", ""), f"sha256={signature}")
 
     @staticmethod
-    def read(event: str, payload: Mapping[str, Any]) -> Event | None:
+    def read(event: str, payload: Mapping[str, Any]) -> Pull | Comment | None:
         action = payload.get("action")
-        if event == "push":
-            return Push()
         if event == "pull_request" and (
             action in ("opened", "reopened", "synchronize", "closed")
             or (action == "edited" and at(payload, "changes", "base"))

@@ -11,11 +11,18 @@ from urllib.parse import quote
 import httpx
 
 from dashboard.forges.base import Forge, Headers, Status, same, unless_missing
-from dashboard.forges.events import Comment, Event, Pull, Push, at
+from dashboard.forges.events import Comment, Pull, at
 from dashboard.models import PullState
 from dashboard.outbox.http import RejectedError
 
-_STATES = {"failure": "failed", "inconclusive": "failed", "cancelled": "canceled"}
+# GitLab changes a description only along with the state, so the two ways of waiting take two.
+_STATES = {
+    "held": "pending",
+    "pending": "running",
+    "failure": "failed",
+    "inconclusive": "failed",
+    "cancelled": "canceled",
+}
 _FIELD_LIMIT = 255  # Of a status's description, and of its link.
 _DEVELOPER = 30  # The lowest role that can push.
 _SIGNING_PREFIX = "whsec_"
@@ -26,6 +33,7 @@ class GitLab(Forge):
     EVENT_HEADER = "X-Gitlab-Event"
     # Not X-Gitlab-Event-UUID: the events that one webhook sets off share it.
     ID_HEADERS = ("webhook-id", "Idempotency-Key")
+    PUSH_EVENTS = ("Push Hook", "Tag Push Hook")
     REPOSITORY_KEY = ("project", "path_with_namespace")
     AUTHOR_KEY = "author"
     PULL_REF = "refs/merge-requests/{}/head"
@@ -36,11 +44,9 @@ class GitLab(Forge):
         return same(headers.get("X-Gitlab-Token", ""), secret) or _signed(headers, body, secret)
 
     @staticmethod
-    def read(event: str, payload: Mapping[str, Any]) -> Event | None:
+    def read(event: str, payload: Mapping[str, Any]) -> Pull | Comment | None:
         given = payload.get("object_attributes")
         action = at(given, "action")
-        if event in ("Push Hook", "Tag Push Hook"):
-            return Push()
         # An update is sent for labels and titles too. Only `oldrev` means new code.
         moved = at(given, "oldrev") or at(payload, "changes", "target_branch")
         if event == "Merge Request Hook" and (
@@ -88,8 +94,8 @@ class GitLab(Forge):
         try:
             self._call("POST", f"{self._project}/statuses/{status.sha}", body)
         except RejectedError as error:
-            # GitLab refuses to make a status pending that is pending already.
-            if not (status.state == "pending" and "Cannot transition" in str(error)):
+            # GitLab refuses to make a status wait that is waiting already.
+            if not (status.state in ("held", "pending") and "Cannot transition" in str(error)):
                 raise
 
     def _comments_route(self, number: int) -> str:

@@ -18,20 +18,24 @@ _COLUMNS = ["benchmark", "hardware", "metric", "base", "head", "change", "interv
 _LONGEST_SPAN = 300
 _LONGEST_BLOCK = 3000
 _CUT = "The rest was left out to fit. The full comparison has it."
+_FOLD = "\n\n<details><summary>The other metrics</summary>"
+_FOLD_END = "\n\n</details>"
+_MOST_UNFOLDED = 6
 
 
 def verdict_markdown(
     verdict: Verdict,
     *,
     project: str = "",
+    suite_options: Sequence[str] = (),
     link: str = "",
     benchmark: str | None = None,
     limit: int | None = None,
 ) -> str:
     """The worst comes first, so `limit` (in bytes) cuts what matters least.
 
-    With `project`, it ends with the `pacewatch gate` command. Give `benchmark` if the verdict is
-    of that one alone.
+    With `project`, it ends with the commands that reproduce it, of which `pacewatch compare` gets
+    `suite_options`. Give `benchmark` if the verdict is of that one alone.
     """
     against = f"against {code(verdict.base[:10])}" if verdict.base else "with no base"
     subject = f"Pacewatch, {code(benchmark)}" if benchmark else "Pacewatch"
@@ -40,14 +44,16 @@ def verdict_markdown(
     opening += f"{tally(verdict)}."
     ending = f"\n\n[Full comparison]({link})" if link else ""
     if project:
-        ending += f"\n\nTo reproduce it:\n\n    {_command(verdict, project, benchmark)}"
-    room = None if limit is None else limit - len(f"{opening}\n\n{_CUT}{ending}\n".encode())
+        ending += _commands(verdict, project, suite_options, benchmark)
+    frame = f"{opening}\n\n{_CUT}{_FOLD_END}{ending}\n"
+    room = None if limit is None else limit - len(frame.encode())
     pieces = []
     for piece in _pieces(verdict):
         if room is not None and (room := room - len(piece.encode())) < 0:
             pieces.append(f"\n\n{_CUT}")
             break
         pieces.append(piece)
+    pieces += [_FOLD_END] if _FOLD in pieces else []
     return f"{opening}{''.join(pieces)}{ending}\n"
 
 
@@ -86,11 +92,18 @@ def _inert(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text).replace("@", "@\u200b")
 
 
-def _command(verdict: Verdict, project: str, benchmark: str | None) -> str:
-    words = ["pacewatch", "gate", "--project", project, "--head", verdict.head]
-    words += ["--base", verdict.base] if verdict.base else []
-    words += [f"--benchmark={_inert(benchmark)}"] if benchmark else []
-    return shlex.join(words)
+def _commands(
+    verdict: Verdict, project: str, suite_options: Sequence[str], benchmark: str | None
+) -> str:
+    only = [f"--benchmark={_inert(benchmark)}"] if benchmark else []
+    gate = ["pacewatch", "gate", "--project", project, "--head", verdict.head]
+    if not verdict.base:
+        return f"\n\nTo ask the server:\n\n    {shlex.join([*gate, *only])}"
+    compare = ["pacewatch", "compare", verdict.base, verdict.head, *suite_options, *only]
+    return (
+        f"\n\nTo reproduce it in your clone:\n\n    {shlex.join(compare)}"
+        f"\n\nTo ask the server:\n\n    {shlex.join([*gate, '--base', verdict.base, *only])}"
+    )
 
 
 def _pieces(verdict: Verdict) -> Iterator[str]:
@@ -100,9 +113,16 @@ def _pieces(verdict: Verdict) -> Iterator[str]:
     shown = [c for c in verdict.cases if c.gated or c.verdict in ("regression", "improvement")]
     shown.sort(key=lambda case: (not case.gated, _WORST_FIRST.index(case.verdict)))
     failing = [case for case in shown if case.gated and case.verdict in ("broken", "regression")]
-    for cases in (failing, shown[len(failing) :]):
-        yield from _table(_COLUMNS, [_row(case) for case in cases])
-        yield from _explanations(cases)
+    others = shown[len(failing) :]
+    yield from _section(failing)
+    if len(others) > _MOST_UNFOLDED:
+        yield _FOLD
+    yield from _section(others)
+
+
+def _section(cases: Sequence[CaseVerdict]) -> Iterator[str]:
+    yield from _table(_COLUMNS, [_row(case) for case in cases])
+    yield from _explanations(cases)
 
 
 def _row(case: CaseVerdict) -> list[str]:

@@ -24,7 +24,7 @@ def record(project: Project, kind: str, seen: Pull) -> str:
     """Takes in what the forge says, in whatever order it comes. Returns what came of it."""
     rows = project.pull_requests.filter(forge=kind, number=seen.number)
     known = rows.first()
-    if known and seen.updated_at < known.updated_at and not _git_confirms(known, seen):
+    if known and _is_stale(known, seen):
         return f"Ignored: {known} has changed since."
     with transaction.atomic():
         project.lock()
@@ -66,15 +66,21 @@ def approve(commit: Commit, actor: str) -> Approval:
     return approval
 
 
-def _git_confirms(known: PullRequest, seen: Pull) -> bool:
-    """An event that looks late is right after all, if it names the head that git has now."""
-    if seen.head_sha == known.head_sha or not known.state == seen.state == PullState.OPEN:
+def _is_stale(known: PullRequest, seen: Pull) -> bool:
+    """The forge's dates are in whole seconds, so between two heads git has the last word."""
+    if PullState.MERGED in (known.state, seen.state):  # Nothing comes after a merge.
+        return seen.state != PullState.MERGED
+    if seen.updated_at > known.updated_at:
         return False
+    late = seen.updated_at < known.updated_at
+    if seen.head_sha == known.head_sha or not known.state == seen.state == PullState.OPEN:
+        return late
     refs = [FORGES[known.forge].PULL_REF.format(known.number)]
     refs += [] if seen.fork else [f"refs/heads/{seen.source_branch}"]
     with suppress(GitError):
-        return seen.head_sha in Mirror(known.project).remote_heads(refs)
-    return False
+        heads = Mirror(known.project).remote_heads(refs)
+        return seen.head_sha not in heads and (late or known.head_sha in heads)
+    return late
 
 
 def _drop_superseded(pull: PullRequest, seen: Pull) -> None:

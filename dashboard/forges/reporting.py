@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from dashboard.forges.access import forge_of
 from dashboard.forges.base import Forge, State, Status
 from dashboard.forges.markdown import block, code, tally, verdict_markdown
-from dashboard.models import Channel, Message, PullRequest
+from dashboard.models import Channel, Message, Project, PullRequest
 from dashboard.outbox.links import link_to
 from dashboard.outbox.messages import write
 from runners.protocol.verdicts import Overall, Verdict
@@ -39,6 +39,7 @@ def report_verdict(pull: PullRequest, verdict: Verdict, extras: Mapping[str, Ver
         verdict_markdown(
             each,
             project=pull.project.name,
+            suite_options=_suite_options(pull.project),
             link=_link(pull, name),
             benchmark=name,
             limit=(forge.COMMENT_LIMIT - _RESERVED) // len(shown),
@@ -57,13 +58,25 @@ def report_held(pull: PullRequest) -> None:
         "Someone with write access can read it, then comment:\n\n"
         f"    /pacewatch approve {pull.head_sha}\n"
     )
-    _write(pull, "pending", "Waiting for a maintainer to approve this commit", text)
+    _write(pull, "held", "Waiting for a maintainer to approve this commit", text)
+
+
+def report_unfetched(pull: PullRequest) -> None:
+    """Git's own words stay on the dashboard, since they may describe the server."""
+    waiting = pull.fetch_at is not None
+    text = (
+        f"### Pacewatch: {'pending' if waiting else 'inconclusive'}\n\n"
+        f"{code(pull.head_sha[:10])} could not be fetched. "
+        f"{'It will be tried again.' if waiting else 'To try again, comment `/pacewatch run`.'}\n"
+    )
+    state: State = "held" if waiting else "inconclusive"
+    _write(pull, state, "The commit could not be fetched", text, remark=False)
 
 
 def report_cancelled(pull: PullRequest, why: str) -> None:
     """So that no commit is left pending for ever."""
     text = f"### Pacewatch: cancelled\n\n{code(pull.head_sha[:10])} was not judged: {code(why)}.\n"
-    _write(pull, "cancelled", f"Cancelled: {why}", text)
+    _write(pull, "cancelled", f"Cancelled: {why}", text, remark=False)
 
 
 def send(forge: Forge, message: Message) -> None:
@@ -77,7 +90,9 @@ def send(forge: Forge, message: Message) -> None:
     rows.update(comment_id=forge.keep_comment(comment.number, known, marker, comment.text))
 
 
-def _write(pull: PullRequest, state: State, description: str, text: str) -> None:
+def _write(
+    pull: PullRequest, state: State, description: str, text: str, *, remark: bool = True
+) -> None:
     project, forge = pull.project, forge_of(pull.project)
     if not (forge and forge.access.kind == pull.forge):
         return
@@ -92,9 +107,18 @@ def _write(pull: PullRequest, state: State, description: str, text: str) -> None
     )
     key, about = f"status/{project.pk}/{pull.head_sha}", f"{pull.head_sha[:10]}: {description}"
     write(project, Channel.STATUS, key, f"Status of {about}", status)
-    text += f"\nLast command:\n\n{block(pull.remark)}\n" if pull.remark else ""
+    text += f"\nLast command:\n\n{block(pull.remark)}\n" if remark and pull.remark else ""
     comment = CommentText(number=pull.number, text=text)
     write(project, Channel.COMMENT, f"comment/{pull.pk}", f"Comment on {pull} at {about}", comment)
+
+
+def _suite_options(project: Project) -> list[str]:
+    """What `pacewatch compare` needs to measure as the server does."""
+    source = {
+        Project.SuiteSource.PRESET.value: ["--preset", "vllm"],
+        Project.SuiteSource.FILE.value: ["--suite", "THE_SERVERS_SUITE.toml"],
+    }.get(project.suite_source, [])
+    return [*source, "--unmerged"] if project.suite.install.unmerged else source
 
 
 def _link(pull: PullRequest, benchmark: str | None) -> str:

@@ -27,6 +27,7 @@ from runners.protocol.fields import storable
 
 # A payload that needs no more work is kept only for people to read, and may have 25 MB.
 _KEPT_CHARACTERS = 200_000
+_FETCHING = "The repository will be fetched."
 
 logger = logging.getLogger(__name__)
 
@@ -47,9 +48,9 @@ def receive(project: Project, kind: str, headers: Headers, body: bytes) -> str:
         "outcome": outcome,
     }
     with transaction.atomic():
-        _, new = project.deliveries.get_or_create(key=storable(key)[:200], defaults=fields)
+        row, new = project.deliveries.get_or_create(key=storable(key)[:200], defaults=fields)
         if isinstance(event, Push):  # Even for a redelivery: a second look starts nothing twice.
-            request_sync(project)
+            _ask_for_fetch(row)
         elif new and not outcome:
             wakeups.wake_server(wakeups.FORGES)
     return (outcome or "Accepted.") if new else "Received before."
@@ -75,10 +76,18 @@ def forget_old() -> None:
     Delivery.objects.filter(due_at=None, received_at__lt=since).delete()
 
 
+def _ask_for_fetch(push: Delivery) -> None:
+    """A large upload can hold the project for longer than a forge waits. Then a round asks."""
+    if push.project.lock_if_free():
+        request_sync(push.project)
+    else:
+        Delivery.objects.filter(pk=push.pk).update(due_at=timezone.now())
+
+
 def _outcome_at_once(project: Project, kind: str, event: Event | None, payload: object) -> str:
     """Empty if there is work to do."""
     if isinstance(event, Push):
-        return "The repository will be fetched."
+        return _FETCHING
     if event is None or (isinstance(event, Comment) and not commands.commands_in(event.text)):
         return "Nothing to do."
     # An organisation's webhook also tells of its other repositories, whose numbers overlap ours.
@@ -90,6 +99,9 @@ def _outcome_at_once(project: Project, kind: str, event: Event | None, payload: 
 
 
 def _work_on(delivery: Delivery) -> str:
+    if delivery.event in FORGES[delivery.forge].PUSH_EVENTS:
+        request_sync(delivery.project)
+        return _FETCHING
     event = _read(delivery.forge, delivery.event, json.loads(unpack(delivery.packed_payload)))
     if isinstance(event, Comment):
         return commands.obey(delivery.project, delivery.forge, event)
@@ -98,6 +110,8 @@ def _work_on(delivery: Delivery) -> str:
 
 
 def _read(kind: str, name: str, payload: dict[str, Any]) -> Event | None:
+    if name in FORGES[kind].PUSH_EVENTS:
+        return Push()
     try:
         return FORGES[kind].read(name, payload)
     except ValidationError as error:

@@ -104,7 +104,7 @@ class PullRequest(models.Model):
     standing = models.CharField(max_length=16, blank=True)
     # The answer to the last command, or why the head cannot be compared.
     remark = models.TextField(blank=True)
-    # A digest of what `standing` was worked out from.
+    # Digests of what `standing` was worked out from: its own facts, then the project's.
     judged_from = models.CharField(max_length=16, blank=True)
     comment_id = models.BigIntegerField(null=True)
 

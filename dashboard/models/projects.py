@@ -73,6 +73,10 @@ class Project(models.Model):
         """
         list(Project.objects.select_for_update(no_key=True).filter(pk=self.pk).values("pk"))
 
+    def lock_if_free(self) -> bool:
+        free = Project.objects.select_for_update(no_key=True, skip_locked=True)
+        return bool(free.filter(pk=self.pk).values("pk"))
+
 
 class CommitQuerySet(models.QuerySet["Commit"]):
     def on_branch(self) -> Self:

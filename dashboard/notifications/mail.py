@@ -72,4 +72,7 @@ def send(recipient: str, notice: Notice, key: str) -> None:
         kind = InputError if code >= 500 else TransientError
         raise kind(f"{smtp.host} refused {recipient}: {code} {said!r}") from None
     except OSError as error:
-        raise TransientError(f"cannot send through {smtp.host}:{smtp.port}: {error}") from None
+        # One mail that is refused for good must not hold up those behind it.
+        final = isinstance(error, smtplib.SMTPDataError) and error.smtp_code >= 500
+        kind = InputError if final else TransientError
+        raise kind(f"cannot send through {smtp.host}:{smtp.port}: {error}") from None

@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
+from dashboard.incidents.grouping import describe
 from dashboard.models import Alert, IncidentEvent
 from dashboard.outbox.links import link_to
-from runners.units import format_change, format_quantity
 
 _MOST_SERIES = 5
 
@@ -24,11 +24,7 @@ def about_incident(event: IncidentEvent) -> Notice:
             lines.append(f"{culprit} {culprit.subject} ({culprit.author})")
         shifts = list(incident.shifts.standing().select_related("series__case"))
         shifts.sort(key=lambda shift: -abs(shift.change or 0))
-        for shift in shifts[:_MOST_SERIES]:
-            series = shift.series
-            old, new = (format_quantity(v, series.unit) for v in (shift.old_value, shift.new_value))
-            change = "" if shift.change is None else f" ({format_change(shift.change)})"
-            lines.append(f"{series} on {series.case.hardware}: {old} to {new}{change}")
+        lines += [text for text in map(describe, shifts[:_MOST_SERIES]) if text not in event.text]
         if len(shifts) > _MOST_SERIES:
             lines.append(f"and {len(shifts) - _MOST_SERIES} more series")
         lines.append(incident.explanation)

@@ -1,17 +1,21 @@
 """Posts to an incoming webhook. Only `text` is used, which Slack's imitators understand too."""
 
 import html
+import time
 
 from dashboard.notifications.notices import Notice
 from dashboard.outbox import http
 
 _LONGEST = 1500
+# Slack takes one message a second, and may drop those of a burst.
+POST_GAP = 1.0
 
 
 def post(url: str, notice: Notice) -> None:
     body = {"text": slack_text(notice), "unfurl_links": False, "unfurl_media": False}
     # The secret is the path, which some servers repeat in their errors.
     http.raise_for_failure(http.call("POST", url, body=body), url.rstrip("/").rpartition("/")[2])
+    time.sleep(POST_GAP)
 
 
 def slack_text(notice: Notice) -> str:

@@ -1,6 +1,8 @@
 """Calls another service, and sorts its failures into those that may pass and those that won't."""
 
+import ssl
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import httpx
 from django.utils import timezone
@@ -41,10 +43,16 @@ def call(method: str, url: str, *, token: str = "", body: object = None) -> http
     headers = {"User-Agent": f"pacewatch/{__version__}", "Accept": "application/json"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
     try:
-        return httpx.request(method, url, headers=headers, json=body, timeout=20)
+        return httpx.request(method, url, headers=headers, json=body, timeout=20, verify=_tls())
     except httpx.HTTPError as error:
         cause = redact(str(error), [token, url]) or type(error).__name__
         raise TransientError(f"cannot reach {httpx.URL(url).host}: {cause}") from None
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Reading the certificates costs more than a call. SSL_CERT_FILE can name a private CA."""
+    return httpx.create_ssl_context()
 
 
 def pause_asked(response: httpx.Response) -> datetime | None:

@@ -17,7 +17,13 @@ from runners.home import home
 from runners.protocol.fields import digest
 from runners.protocol.jobs import Source, Work
 from runners.protocol.verdicts import CaseVerdict, Verdict, overall
-from runners.suite.loading import SUITE_FILE, decode_suite, parse_suite, read_suite_text
+from runners.suite.loading import (
+    SUITE_FILE,
+    decode_suite,
+    parse_suite,
+    preset_text,
+    read_suite_text,
+)
 from runners.suite.schema import Benchmark, Suite
 from runners.worker.host import host_lock
 
@@ -28,8 +34,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("base", metavar="BASE", help="a commit, branch or tag")
     parser.add_argument("head", metavar="HEAD")
     parser.add_argument("--repo", type=Path, default=Path(), metavar="DIR", help="default: here")
-    parser.add_argument(
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
         "--suite", type=Path, metavar="FILE", help=f"default: the repository's {SUITE_FILE}"
+    )
+    source.add_argument("--preset", choices=["vllm"], help="a ready suite")
+    parser.add_argument(
+        "--unmerged", action="store_true", help="install both by the suite's [install.unmerged]"
     )
     parser.add_argument("--benchmark", metavar="B", help="only this one, gated or not")
     parser.add_argument("--profile", action="store_true", help="profile both commits as well")
@@ -40,7 +51,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     repository = _open(args.repo)
     base, head = (_resolve(repository, name) for name in (args.base, args.head))
-    suite = _load_suite(args.suite, repository, [base, head])
+    if args.preset:
+        suite = parse_suite(preset_text(args.preset), args.preset)
+    else:
+        suite = _load_suite(args.suite, repository, [base, head])
+    if args.unmerged:
+        suite = _for_unmerged(suite, repository, base, head)
     benchmarks = suite.for_gate(args.benchmark)
     if args.benchmark and not benchmarks:
         names = ", ".join(benchmark.name for benchmark in suite.benchmark)
@@ -112,6 +128,20 @@ def _load_suite(named: Path | None, repository: Repository, commits: list[str]) 
             source = f"{SUITE_FILE} at {sha[:10]}"
             return parse_suite(decode_suite(content, source), source)
     raise InputError(f"there is no {path}; write one with `pacewatch init`, or give --suite")
+
+
+def _for_unmerged(suite: Suite, repository: Repository, base: str, head: str) -> Suite:
+    if not (unmerged := suite.install.unmerged):
+        raise InputError("--unmerged needs a suite with an [install.unmerged] table")
+    try:
+        start = repository.text("merge-base", base, head)
+    except GitError:
+        raise InputError("--unmerged needs two commits with a common ancestor") from None
+    sides = (base, head) if unmerged.compiled else ()
+    changed = [path for sha in sides for path in repository.changed(start, sha, unmerged.compiled)]
+    if why := unmerged.objection(changed):
+        raise InputError(why)
+    return suite.for_unmerged(start)
 
 
 def _say(line: str) -> None:

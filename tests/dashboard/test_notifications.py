@@ -19,7 +19,8 @@ HOSTILE = "<!channel> @here ``` <http://evil.example|click> & *é*"
 
 
 @pytest.fixture
-def slack(project):
+def slack(project, monkeypatch):
+    monkeypatch.setattr("dashboard.notifications.slack.POST_GAP", 0)
     with FakeSlack() as slack:
         subscribe(project, Channel.SLACK, [slack.hook])
         yield slack
@@ -59,7 +60,7 @@ def test_each_event_of_an_incident_is_told_once_as_text(project, repo, api, slac
     opened, triaged = slack.texts
     assert opened.startswith(f"demo: regression at {culprit}, opened\n")
     assert opened.endswith(f"/projects/demo/incidents/{incident.pk}/")
-    assert "app: wall_time on h100: 1.00 s to 2.00 s (+100%)" in opened
+    assert "app: wall_time on h100 went from 1.00 s to 2.00 s (+100%)" in opened
     assert "&lt;!channel&gt;" in opened
     assert ("<" in opened, "@here" in opened, opened.count("```")) == (False, False, 2)
     assert "admin: Accepted." in triaged
@@ -114,6 +115,13 @@ def test_an_unknown_recipient_fails_and_a_busy_one_waits(smtp):
     smtp.refusals = {}
     retry_now()
     assert [mail["To"] for mail in smtp.mails] == ["two@example.com"]
+
+
+def test_a_mail_that_is_refused_for_good_holds_up_no_other(smtp):
+    smtp.refusals = {"first": "554 it looks like spam"}
+    alert("first"), alert("second")
+    notify()
+    assert [mail.get_content().split()[0] for mail in smtp.mails] == ["second"] * 2
 
 
 def test_mail_waits_for_a_trusted_certificate_and_the_right_password(smtp, tmp_path, monkeypatch):

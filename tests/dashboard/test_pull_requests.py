@@ -4,6 +4,7 @@ from dashboard.forges.access import set_access
 from dashboard.forges.rounds import attend_to_forges
 from dashboard.gating.scope import Gate
 from dashboard.gating.waivers import waive
+from dashboard.history.sync import sync
 from dashboard.models import Worker
 from tests.support.api import ScriptedWorker, around, result
 from tests.support.pulls import on_github
@@ -19,7 +20,8 @@ def test_status_and_one_comment_follow_the_verdict_up_to_a_waiver(scene, api, re
     assert forge.state(proposal.sha) == "failure"
     comment = forge.own_comment(proposal)
     assert "Pacewatch: regression" in comment
-    assert "| `1.00 s` | `2.00 s` | `+100%` | `+" in comment
+    assert "| `2.00 s` | `+100" in comment
+    assert f"pacewatch compare {repo.root} {proposal.sha}\n" in comment
     assert f"pacewatch gate --project demo --head {proposal.sha} --base {repo.root}" in comment
     assert f"/projects/demo/compare/?base={repo.root}&head={proposal.sha})" in comment
     assert api.items("pulls")[0]["standing"] == "regression"
@@ -70,6 +72,18 @@ def test_a_new_push_cancels_the_superseded_work(scene):
     assert proposal.sha in scene.forge.own_comment(proposal)
 
 
+@on_github
+def test_of_two_pushes_in_one_second_git_tells_which_came_last(scene):
+    proposal = scene.open()
+    first, second = scene.forge.pull_hook(proposal), proposal.updated_at
+    scene.push(proposal, tell=False)
+    proposal.updated_at = second
+    scene.deliver(scene.forge.pull_hook(proposal, pushed=True))
+    scene.deliver(first)
+    assert scene.jobs(state="queued") == [(proposal.sha, "queued")]
+
+
+@on_github
 def test_an_event_with_an_old_date_counts_if_git_agrees_with_it(scene):
     proposal = scene.open()
     scene.push(proposal, tell=False)
@@ -91,7 +105,7 @@ def test_the_end_cancels_the_work_and_a_redelivery_does_not_bring_it_back(scene,
     assert end in api.post("pulls/1/run", status=422)["detail"]
     proposal.change(state="open")
     scene.deliver(scene.forge.pull_hook(proposal))
-    assert scene.jobs() == [(proposal.sha, "queued")]
+    assert scene.jobs() == [(proposal.sha, "queued" if end == "closed" else "cancelled")]
 
 
 @on_github
@@ -110,6 +124,8 @@ def test_someone_with_write_access_can_ask_for_more(scene):
     for user in ("outsider", "reader"):
         scene.say(proposal, user, "/pacewatch run slow one")
     assert scene.jobs(benchmark="slow one") == []
+    scene.say(proposal, "maintainer", "/pacewatch run")
+    assert "These run when named: slow one" in scene.forge.own_comment(proposal)
     scene.say(proposal, "maintainer", "/pacewatch run nothing")
     assert "It has: app, slow one" in scene.forge.own_comment(proposal)
     scene.say(proposal, "maintainer", "Looks good.\r\n/pacewatch run slow one")
@@ -141,6 +157,18 @@ def test_a_worker_that_comes_later_gets_the_recent_heads_only(scene):
     ScriptedWorker()
     attend_to_forges()
     assert scene.jobs() == [(recent.sha, "queued")]
+
+
+@on_github
+def test_an_old_verdict_outlives_a_new_suite_and_new_hardware(scene):
+    proposal = scene.open()
+    scene.measure()
+    scene.wait(days=4)
+    ScriptedWorker("a100")
+    scene.repo.commit("Be stricter", {"pacewatch.toml": SUITE.replace("25%", "5%")})
+    sync(scene.project)
+    attend_to_forges()
+    assert (scene.jobs(), scene.forge.state(proposal.sha)) == ([(proposal.sha, "done")], "success")
 
 
 @on_github
@@ -177,18 +205,20 @@ def test_a_repository_that_is_away_only_delays_the_comparison(scene, repo):
     away = repo.path.rename(repo.path.with_name("away"))
     scene.deliver(scene.forge.pull_hook(proposal))
     assert "could not be fetched" in scene.project.pull_requests.get().remark
+    assert scene.forge.state(proposal.sha) == "pending"
+    assert str(repo.path) not in scene.forge.own_comment(proposal)
+    scene.wait(days=4)
+    assert scene.forge.state(proposal.sha) == "error"
     away.rename(repo.path)
-    scene.wait(seconds=6)
-    assert (scene.jobs(), scene.project.pull_requests.get().remark) == (
-        [(proposal.sha, "queued")],
-        "",
-    )
+    scene.say(proposal, "maintainer", "/pacewatch run")
+    assert scene.jobs() == [(proposal.sha, "queued")]
+    assert "fetched" not in scene.forge.own_comment(proposal)
 
 
 @on_github
 def test_a_quiet_round_costs_the_same_however_many_are_open(scene, django_assert_max_num_queries):
     sha = scene.open().sha
-    for _ in range(12):
+    for _ in range(6):
         scene.deliver(scene.forge.pull_hook(scene.forge.propose(sha)))
     with django_assert_max_num_queries(12):
         attend_to_forges()

@@ -3,8 +3,9 @@ from urllib.parse import urlencode
 
 import pytest
 
+from dashboard.forges.rounds import attend_to_forges
 from dashboard.history.sync import sync_due_projects
-from dashboard.models import Delivery
+from dashboard.models import Delivery, Project
 from dashboard.wakeups import celery_app
 from tests.support.programs import free_port
 from tests.support.stack import WEBHOOK_SECRET, github_headers
@@ -34,6 +35,18 @@ def test_commits_come_from_git_and_a_redelivery_starts_nothing(deliver, project,
     assert [deliver(headers), deliver(headers)] == [202, 202]
     assert queued(project) == commits
     assert Delivery.objects.count() == 1
+
+
+def test_a_push_to_a_busy_project_is_answered_at_once_and_fetched_afterwards(
+    deliver, project, repo, monkeypatch
+):
+    commit = repo.commit()
+    with monkeypatch.context() as patch:
+        patch.setattr(Project, "lock_if_free", lambda _: False)
+        assert (deliver(github_headers(PUSH)), queued(project)) == (202, [])
+    attend_to_forges()
+    sync_due_projects()
+    assert queued(project) == [commit]
 
 
 def test_a_form_encoded_push_and_a_gitlab_push_work_too(deliver, project, repo):

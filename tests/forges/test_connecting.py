@@ -114,7 +114,8 @@ def test_a_wrong_setting_is_named(given, cause):
         describe_access(**{"repository": "https://github.com/a/b", "token": "token"} | given)
 
 
-def test_each_option_changes_only_what_it_names(pacewatch, project):
+def test_each_option_changes_only_what_it_names(pacewatch, project, monkeypatch):
+    monkeypatch.setattr("dashboard.notifications.slack.POST_GAP", 0)
     with FakeSlack() as slack:
         forge = ["--forge", "github", "--forge-api", slack.url, "--forge-repository", "a/b"]
         assert "need a token" in pacewatch("set", "demo", *forge, code=2)

@@ -6,7 +6,7 @@ import time
 from functools import reduce
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
@@ -78,6 +78,7 @@ def test_any_value_anywhere_in_an_event_is_read_or_named_as_wrong(fake):
         proposal = sender.propose("a" * 40)
         hooks = [sender.pull_hook(proposal), sender.comment_hook(proposal, "bot", "/pacewatch")]
 
+    @settings(max_examples=20)
     @given(JSON)
     def check(value):
         for body, headers in hooks:

@@ -31,6 +31,7 @@ def test_a_fork_runs_only_the_very_commit_that_a_maintainer_approved(scene):
 
     scene.say(proposal, "maintainer", f"/pacewatch approve {proposal.sha}")
     assert scene.jobs(fork=True) == [(proposal.sha, "queued")]
+    assert "Comparing" in scene.forge.statuses[proposal.sha][-1]["description"]
     scene.measure()
     assert scene.forge.state(proposal.sha) == "success"
 

@@ -41,13 +41,15 @@ def test_text_from_the_code_under_test_is_only_ever_code(name, text):
     assert commands_in(written) == []
 
 
-@given(st.integers(500, 6000))
+@given(st.integers(700, 6000))
 def test_a_limit_cuts_the_least_important_and_keeps_the_ending(limit):
     cases = [case("pass", benchmark=f"é{n}") for n in range(100)] + [case(explanation="The cause")]
     written = verdict_markdown(verdict_with(*cases), project="demo", link="/here", limit=limit)
     assert len(written.encode()) <= limit
     assert "[Full comparison](/here)" in written
     assert "The cause" in written or "é" not in written
+    assert written.count("<details>") == written.count("</details>")
+    assert "The cause" not in written.partition("<details>")[2]
 
 
 def test_the_command_survives_a_shell():

@@ -1,5 +1,9 @@
+import re
+import shlex
+
 import pytest
 
+from runners.cli.main import main
 from runners.suite.loading import parse_suite, preset_text
 from tests.support.pulls import on_github
 from tests.support.repos import SUITE
@@ -53,6 +57,25 @@ def test_what_main_compiles_later_or_a_merge_does_not_disturb_it(scene, merge_ba
     repo.git("merge", "-q", "--no-ff", "feature")
     api.post("jobs", {"commit": repo.git("rev-parse", "main")})
     assert api.get("gate", head=proposal.sha, base=merge_base)["verdict"] == "pass"
+
+
+def test_the_comments_command_installs_as_the_server_does(scene, repo, tmp_path, capsys):
+    note = tmp_path / "installed"
+    install = f"""
+        [install]
+        commands = ["false"]
+        [install.unmerged]
+        commands = ["sh -c 'echo {{merge_base}} >> {note}; exit 1'"]
+        compiled = ["csrc/**"]
+    """
+    scene.use_suite(install + SUITE)
+    comment = scene.forge.own_comment(scene.open())
+    (command,) = re.findall(r"pacewatch (compare .*)", comment)
+    assert main([*shlex.split(command), "--repo", str(repo.path)]) == 3
+    assert note.read_text().strip() == repo.git("rev-parse", "main")
+    compiled = scene.commit(files={"csrc/a.cu": ""})
+    assert main(["compare", "main", compiled, "--unmerged", "--repo", str(repo.path)]) == 2
+    assert "touches compiled code" in capsys.readouterr().err
 
 
 def test_the_vllm_preset_takes_the_kernels_of_the_merge_base(scene):

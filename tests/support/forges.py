@@ -65,7 +65,8 @@ class FakeForge(HttpService):
 
     def state(self, sha):
         """In GitHub's words."""
-        return self.statuses[sha][-1]["state"].replace("failed", "failure")
+        state = self.statuses[sha][-1]["state"]
+        return {"failed": "failure", "running": "pending"}.get(state, state)
 
     def answer(self, request):
         if request.headers["Authorization"] != f"Bearer {TOKEN}":
@@ -223,8 +224,9 @@ class FakeGitLab(FakeForge):
         on_no_branch = any(each.fork and each.sha == sha for each in self.proposals.values())
         if on_no_branch and "ref" not in status:
             return 404, {"message": "404 References for commit Not Found"}
-        if earlier and earlier[-1]["state"] == status["state"] == "pending":
-            return 400, {"message": "Cannot transition status via :enqueue from :pending"}
+        old = earlier[-1]["state"] if earlier else ""
+        if status["state"] in ("pending", "running") and old in (status["state"], "running"):
+            return 400, {"message": f"Cannot transition status from :{old}"}
         earlier.append(status)
         return 201, status
 

@@ -83,7 +83,10 @@ class FakeSlack(HttpService):
 
 
 class FakeSmtp(Running):
-    """With `tls`, it offers STARTTLS, and takes mail only after `login` has been given."""
+    """With `tls`, it offers STARTTLS, and takes mail only after `login` has been given.
+
+    `refusals` has the replies to a recipient, or to a mail's first word.
+    """
 
     def __init__(self, tls=None, login=None):
         self.mails, self.refusals = [], {}
@@ -117,5 +120,7 @@ class FakeSmtp(Running):
             elif verb == "DATA":
                 connection.sendall(b"354 go on\r\n")
                 data = b"".join(part.removeprefix(b".") for part in iter(lines.readline, b".\r\n"))
-                self.mails.append(email.message_from_bytes(data, policy=email.policy.default))
+                mail = email.message_from_bytes(data, policy=email.policy.default)
+                reply = self.refusals.get(mail.get_content().split()[0], reply)
+                self.mails += [mail] if reply.startswith("250") else []
             connection.sendall(b"221 bye\r\n" if verb == "QUIT" else f"{reply}\r\n".encode())
