@@ -8,7 +8,7 @@ from dashboard.models import Case, Project
 from dashboard.reading.series import Filters
 
 
-def page(project: Project, name: str, *args: object, **query: object) -> str:
+def page(project: Project, name: str, /, *args: object, **query: object) -> str:
     given = {key: value for key, value in query.items() if value not in (None, "")}
     path = reverse(name, args=[project.name, *args])
     return f"{path}?{urlencode(given)}" if given else path

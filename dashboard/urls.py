@@ -1,17 +1,26 @@
-from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import path, register_converter
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 
 from dashboard.api.app import api
 from dashboard.views import (
     assets,
+    badges,
+    commits,
     compare,
+    fleet,
     health,
     imports,
     incidents,
     jobs,
-    projects,
+    overview,
+    problems,
+    project_settings,
+    results,
+    serving,
+    setup,
     sign_in,
+    trends,
     webhooks,
 )
 
@@ -22,16 +31,52 @@ class ProjectName(StringConverter):
 
 register_converter(ProjectName, "project")
 
+_of_a_project = [
+    path("", overview.overview, name="project"),
+    path("trends/", trends.trends, name="trends"),
+    path("models/", serving.models, name="models"),
+    path("compare/", compare.compare, name="compare"),
+    path("compare/measure/", compare.measure, name="measure-pair"),
+    path("compare/waive/", compare.waive, name="waive"),
+    path("incidents/", incidents.incident_list, name="incidents"),
+    path("incidents/<int:pk>/", incidents.incident_detail, name="incident"),
+    path("incidents/<int:pk>/triage/", incidents.triage_incident, name="triage"),
+    path("commits/", commits.commit_list, name="commits"),
+    path("commits/<str:sha>/", commits.commit_detail, name="commit"),
+    path("commits/<str:sha>/measure/", commits.measure, name="measure"),
+    path("commits/<str:sha>/approve/", compare.approve, name="approve"),
+    path("results/<int:pk>/", results.result_detail, name="result"),
+    path("results/<int:pk>/hide/", results.hide, name="hide-result"),
+    path("results/<int:pk>/speedscope.json", results.speedscope, name="speedscope"),
+    path("jobs/", jobs.job_list, name="jobs"),
+    path("jobs/<int:pk>/", jobs.job_detail, name="job"),
+    path("jobs/<int:pk>/change/", jobs.change_job, name="change-job"),
+    path("imports/", imports.imports, name="imports"),
+    path("badge.svg", badges.of_project, name="badge"),
+    path("series/<int:pk>/badge.svg", badges.of_series, name="series-badge"),
+    path("settings/", project_settings.settings_page, name="settings"),
+    path("settings/visibility/", project_settings.set_visibility, name="set-visibility"),
+    path("settings/secret/", project_settings.renew_secret, name="renew-secret"),
+    path("settings/baseline/", project_settings.set_baseline, name="set-baseline"),
+    path("settings/retry/", project_settings.retry_outbox, name="retry-outbox"),
+    path("settings/remove/", project_settings.remove, name="remove-project"),
+]
+
 urlpatterns = [
-    path("", projects.home, name="home"),
-    path("projects/<project:name>/", projects.trends, name="project"),
-    path("projects/<project:name>/jobs/", jobs.job_list, name="jobs"),
-    path("projects/<project:name>/jobs/<int:pk>/", jobs.job_detail, name="job"),
-    path("projects/<project:name>/incidents/<int:pk>/", incidents.incident_detail, name="incident"),
-    path("projects/<project:name>/compare/", compare.compare, name="compare"),
-    path("projects/<project:name>/imports/", imports.imports, name="imports"),
-    path("fleet/", projects.home, name="fleet"),
-    path("sign-in/", LoginView.as_view(template_name="sign_in.html"), name="sign-in"),
+    path("", overview.home, name="home"),
+    path("projects/<project:name>/", include(_of_a_project)),
+    path("fleet/", fleet.fleet, name="fleet"),
+    path("fleet/workers/<int:pk>/", fleet.change_worker, name="change-worker"),
+    path("fleet/budget/", fleet.set_budget, name="set-budget"),
+    path("setup/", setup.setup, name="setup"),
+    path("setup/projects/", setup.add_project, name="add-project"),
+    path("setup/tokens/", setup.add_token, name="add-token"),
+    path("setup/tokens/<int:pk>/", setup.revoke_token, name="revoke-token"),
+    path("setup/users/", setup.add_user, name="add-user"),
+    path("setup/users/<int:pk>/", setup.change_user, name="change-user"),
+    path("setup/users/<int:pk>/link/", setup.sign_in_link, name="make-link"),
+    path("account/", sign_in.account, name="account"),
+    path("sign-in/", sign_in.ByPassword.as_view(), name="sign-in"),
     path("sign-in/<int:user>/<str:token>/", sign_in.by_link, name="sign-in-link"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("webhooks/<str:forge>/<project:name>", webhooks.webhook, name="webhook"),
@@ -40,3 +85,6 @@ urlpatterns = [
     path("healthz", health.healthz),
     path(f"assets/plotly-{assets.PLOTLY_VERSION}.min.js", assets.plotly_js, name="plotly-js"),
 ]
+
+handler403 = problems.forbidden
+handler404 = problems.not_found

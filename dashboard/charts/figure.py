@@ -11,7 +11,7 @@ Trace = dict[str, Any]
 Layout = dict[str, Any]
 
 WORSE, BETTER, WARNING = "var(--worse)", "var(--better)", "var(--warning)"
-MUTED, FAINT, SURFACE = "var(--muted)", "var(--faint)", "var(--surface)"
+MUTED, SURFACE = "var(--muted)", "var(--surface)"
 # A line has a symbol as well as a colour, so that colour never stands alone.
 SYMBOLS = (
     *("circle", "square", "diamond", "triangle-up"),
@@ -42,6 +42,10 @@ class Chart:
     # "lower" or "higher".
     better: str = ""
     height: int = 240
+    # The legend of what is drawn besides the lines.
+    marks: list[Key] = field(default_factory=list)
+    # What to say in place of a figure with no data.
+    empty: str = ""
 
     @property
     def figure(self) -> dict[str, Any]:

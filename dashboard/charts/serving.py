@@ -23,6 +23,12 @@ def latency(name: str, statistic: str) -> Read:
     return lambda row: row.readings.get(f"{statistic}_{name}")
 
 
+def memory(rows: Sequence[ServingRow]) -> Read:
+    """The GPU's, or else the host's."""
+    on_gpu = any("peak_gpu_memory" in row.readings for row in rows)
+    return lambda row: row.readings.get("peak_gpu_memory" if on_gpu else "peak_memory")
+
+
 def load_curves(rows: Sequence[ServingRow], read_latency: Read) -> Iterator[Chart]:
     """Throughput against latency, with a point for each concurrency."""
     usable = [row for row in rows if throughput(row) and read_latency(row)]

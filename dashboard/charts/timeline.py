@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dashboard.charts.figure import FAINT, MUTED, WARNING, WORSE, Key, Layout, Trace, text
+from dashboard.charts.figure import BETTER, MUTED, WARNING, WORSE, Key, Layout, Trace, text
 from dashboard.reading.history import Failure, History, Landmark
 from dashboard.reading.points import Dot
 
@@ -24,10 +24,14 @@ class Timeline:
             return f"{self.commits[position].committed_at:%Y-%m-%d %H:%M:%S}"
         return position
 
-    def about(self, position: int) -> str:
-        commit = self.commits[position]
-        when = f"{commit.committed_at:%-d %b %Y}"
-        return f"{commit.sha[:7]} {text(commit.subject, 48)}<br>{text(commit.author, 30)}, {when}"
+    def directory(self, positions: Iterable[int]) -> dict[int, tuple[str, str]]:
+        """Each commit's SHA and hover text, once for all lines. Points name it by position."""
+        found = {}
+        for commit in map(self.commits.__getitem__, positions):
+            who = f"{text(commit.author, 30)}, {commit.committed_at:%-d %b %Y}"
+            about = f"{commit.sha[:7]} {text(commit.subject, 48)}<br>{who}"
+            found[commit.position] = (commit.sha, about)
+        return found
 
     def axis(self, positions: Sequence[int]) -> Layout:
         """Takes the positions that are drawn, in order."""
@@ -58,9 +62,9 @@ class Timeline:
             "x": [self.x(position) for position in notes],
             "y": [y] * len(notes) if pinned else y,
             "yaxis": "y2" if pinned else "y",
-            "customdata": [self.commits[position].sha for position in notes],
-            "hovertext": [f"{note}<br>{self.about(position)}" for position, note in notes.items()],
-            "hoverinfo": "text",
+            "customdata": list(notes),
+            "text": list(notes.values()),
+            "hovertemplate": "%{text}<br>%{hovertext}<extra></extra>",
             "cliponaxis": False,
             "marker": {
                 "color": key.colour,
@@ -69,11 +73,6 @@ class Timeline:
                 "line": {"width": 0 if pinned else 2},
             },
         }
-
-    def rule(self, position: int, dash: str) -> Layout:
-        place = dict.fromkeys(["x0", "x1"], self.x(position)) | {"y0": 0, "y1": 1}
-        stroke = {"color": FAINT, "dash": dash, "width": 1}
-        return {"type": "line", "yref": "paper", "line": stroke, "layer": "below", **place}
 
     def tag_labels(self, tags: Mapping[int, str], span: int) -> list[Layout]:
         """Those that fit. The rest are still in their marks' hover text."""
@@ -88,6 +87,10 @@ class Timeline:
         ]
 
 
+SHIFTS = {
+    "regression": Key("regression", WORSE, "circle-open"),
+    "improvement": Key("improvement", BETTER, "square-open"),
+}
 BROKEN = Key("broken", WORSE, "x")
 INVALID = Key("invalid", WARNING, "bowtie")
 RELEASE = Key("tag", MUTED, "triangle-down")

@@ -1,186 +1,203 @@
 """Charts series along the history. Models and hardware share a chart, as separate lines."""
 
-import html
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
 
-from dashboard.models import Case, Commit, Point, Project, Result, Series
-from runners.protocol.fields import case_label
-from runners.protocol.metrics import main_metrics
-from runners.protocol.results import OWN_TOOL
-from runners.units import format_quantity, readable_unit
+from dashboard import links
+from dashboard.charts import figure, timeline
+from dashboard.charts.figure import Chart, Key, Layout, Scale, Trace
+from dashboard.charts.panels import Panel
+from dashboard.charts.thinning import thin
+from dashboard.charts.timeline import Timeline
+from dashboard.models import Project, Series, Shift
+from dashboard.reading.history import History, history_of, landmarks
+from dashboard.reading.names import joined, metric_name
+from dashboard.reading.points import Dot, Window, opening_points
+from runners.units import format_change, format_quantity
 
-_RECENT_COMMITS = 500
-_TICKS = 5
-# Okabe and Ito's palette, which colour-blind people can tell apart. Symbols repeat it.
-_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
-_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star", "hexagon"]
-
-
-class Filters(NamedTuple):
-    benchmark: str = ""
-    model: str = ""
-    hardware: str = ""
-    metric: str = ""
-
-    @classmethod
-    def matching(cls, series: Series) -> "Filters":
-        case = series.case
-        return cls(case.benchmark, str(case.params.get("model", "")), case.hardware, series.metric)
-
-    def admit(self, series: Series) -> bool:
-        return all(
-            want in ("", have) for want, have in zip(self, self.matching(series), strict=True)
-        )
-
-    def menus(self, series: Sequence[Series]) -> list[tuple[str, str, list[str]]]:
-        """Each filter's name, its present value, and the values on offer."""
-        rows = [self.matching(each) for each in series]
-        return [
-            (name, chosen, sorted({getattr(row, name) for row in rows} - {""}))
-            for name, chosen in self._asdict().items()
-        ]
+# Up to so many points, each has its own marker and a bar for its spread.
+_FEW_POINTS = 40
+# The axis spans at least this share of the level, so that noise looks like noise.
+_LEAST_SPAN = 0.2
 
 
-@dataclass
-class Chart:
-    title: str
-    series: list[Series]
-    figure: dict[str, Any] = field(default_factory=dict)
-    latest: list[tuple[str, str]] = field(default_factory=list)
+@dataclass(frozen=True)
+class Look:
+    by_date: bool = False
+    relative: bool = False
+    # The position that relative values refer to. None means each line's first point.
+    baseline: int | None = None
 
 
-def charts_of(series: Iterable[Series], filters: Filters) -> list[Chart]:
-    """Without a metric to filter by, each case shows its main ones."""
-    by_case: dict[Case, dict[str, Series]] = defaultdict(dict)
-    for each in filter(filters.admit, series):
-        by_case[each.case][each.metric] = each
-    groups = defaultdict(list)
-    for case, metrics in by_case.items():
-        shared = {name: value for name, value in case.params.items() if name != "model"}
-        for each in (metrics[name] for name in main_metrics(metrics)):
-            groups[case_label(case.benchmark, shared), each.metric, each.unit].append(each)
-    return [Chart(title, members) for (title, *_), members in sorted(groups.items())]
+@dataclass(frozen=True)
+class _Line:
+    series: Series
+    name: str
+    dots: Sequence[Dot]
+    scale: Scale
+    # What to take off a scaled value: 100 for percent of a baseline.
+    offset: float
+
+    def y(self, value: float) -> float:
+        return self.scale(value - self.offset * self.scale.size)
 
 
-def draw(project: Project, charts: Sequence[Chart]) -> Sequence[Chart]:
-    series = [each for chart in charts for each in chart.series]
-    newest = project.commits.on_branch().last()
-    start = (newest.position or 0) - _RECENT_COMMITS if newest else 0
-    points = defaultdict(list)
-    recent = Point.objects.on_branch().filter(series__in=series, position__gte=start)
-    for point in recent.select_related("commit"):
-        points[point.series_id].append(point)
-    broken = defaultdict(list)
-    results = Result.objects.history().exclude(status="ok").select_related("commit")
-    for result in results.filter(case__in={s.case_id for s in series}, commit__position__gte=start):
-        broken[result.case_id].append(result)
-    for chart in charts:
-        lines = [(each, points[each.pk]) for each in chart.series if points[each.pk]]
-        chart.figure = _figure(lines, [r for each in chart.series for r in broken[each.case_id]])
-        chart.latest = [(_name(s), format_quantity(line[-1].value, s.unit)) for s, line in lines]
-    return charts
+def trend_charts(
+    project: Project, panels: Sequence[Panel], window: Window, look: Look
+) -> list[Chart]:
+    series = [each for panel in panels for each in panel.series]
+    history = history_of(project, series, window)
+    drawn = {each.pk: _thinned(each, history) for each in series}
+    positions = {dot.position for dots in drawn.values() for dot in dots} | set(history.tags)
+    positions |= {failure.position for found in history.failures.values() for failure in found}
+    axis = Timeline(landmarks(project, positions), look.by_date)
+    bases = {pk: dots[0].value for pk, dots in drawn.items() if dots} if look.relative else None
+    if look.relative and look.baseline is not None:
+        bases = {pk: point.value for pk, point in opening_points(series, look.baseline).items()}
+    return [_chart(project, p, list(_lines(p, drawn, bases)), history, axis) for p in panels]
 
 
-def _text(text: str) -> str:
-    """Plotly reads labels as HTML, links included."""
-    return html.escape(text, quote=False)
+def _thinned(series: Series, history: History) -> list[Dot]:
+    dots = history.dots[series.pk]
+    marked = {shift.after.position for shift in history.shifts[series.pk]}
+    marked |= timeline.condition_changes(dots, history).keys()
+    keep = [at - side for at, dot in enumerate(dots) if dot.position in marked for side in (0, 1)]
+    return [dots[at] for at in thin([dot.value for dot in dots], (at for at in keep if at >= 0))]
 
 
-def _name(series: Series) -> str:
-    case = series.case
-    tool = "" if case.tool == OWN_TOOL else case.tool
-    return " · ".join(filter(None, [str(case.params.get("model", "")), case.hardware, tool]))
+def _lines(
+    panel: Panel, drawn: Mapping[int, list[Dot]], bases: Mapping[int, float] | None
+) -> Iterator[_Line]:
+    values = [dot.value for each in panel.series for dot in drawn[each.pk]]
+    shared = Scale.fitting(values, panel.series[0].unit)
+    for each in panel.series:
+        if bases is None:
+            yield _Line(each, panel.name_of(each), drawn[each.pk], shared, 0)
+        else:  # Nothing is a percentage of zero.
+            base = bases.get(each.pk, 0)
+            dots = drawn[each.pk] if base else []
+            yield _Line(each, panel.name_of(each), dots, Scale("%", base / 100 or 1), 100)
 
 
-def _about(commit: Commit) -> str:
-    return f"{commit} {_text(commit.subject[:60])}"
-
-
-def _figure(lines: Sequence[tuple[Series, list[Point]]], broken: list[Result]) -> dict[str, Any]:
-    points = [point for _, line in lines for point in line]
-    largest = max((abs(point.value) for point in points), default=0)
-    unit, size = readable_unit(largest, lines[0][0].unit if lines else "")
-    commits = {each.commit for each in points} | {each.commit for each in broken}
-    ticks = sorted(commits, key=lambda commit: commit.position or 0, reverse=True)
-    ticks = ticks[:: -(-len(ticks) // _TICKS) or 1]
-    traces = [_line(series, line, size, index) for index, (series, line) in enumerate(lines)]
-    return {
-        "data": [*traces, _broken_marks(broken)] if broken else traces,
-        "layout": {
-            "xaxis": {
-                "tickvals": [commit.position for commit in ticks],
-                "ticktext": [commit.sha[:7] for commit in ticks],
-                "type": "linear",
-                "zeroline": False,
-            },
-            "yaxis": {"title": {"text": _text(unit)}, "rangemode": "tozero"},
-            "shapes": [_break_mark(x) for x in {x for _, line in lines for x in _breaks(line)}],
-        },
+def _chart(
+    project: Project, panel: Panel, lines: Sequence[_Line], history: History, axis: Timeline
+) -> Chart:
+    first = panel.series[0]
+    data = [trace for index, line in enumerate(lines) for trace in _traces(index, line, axis)]
+    marks = list(_marks(lines, history, axis))
+    shown = [*data, *(trace for _, trace in marks)]
+    positions = sorted({at for trace in shown for at in trace.get("customdata", ())} - {None})
+    span = range(positions[0], positions[-1] + 1) if positions else range(0)
+    if tags := {at: name for at, name in history.tags.items() if at in span}:
+        notes = {at: f"<b>{figure.text(name, 40)}</b>" for at, name in tags.items()}
+        marks.append((timeline.RELEASE, axis.marks(timeline.RELEASE, notes, 1.0)))
+    layout = {
+        "xaxis": axis.axis(positions),
+        "yaxis": _value_axis(lines),
+        "yaxis2": timeline.MARK_AXIS,
+        "annotations": axis.tag_labels(tags, len(span)),
+        "margin": {"t": 24 if tags else 12, "r": 26},
+        "meta": {"commits": axis.directory([*positions, *tags])},
     }
+    keys = [_key(project, index, line) for index, line in enumerate(lines)]
+    chart = Chart(panel.title, metric_name(first.metric), data, layout, keys, first.better, 220)
+    chart.data += [trace for _, trace in marks]
+    chart.marks = list(dict.fromkeys(key for key, _ in marks))
+    if not positions:
+        chart.data, chart.empty = [], "No point in this range of commits."
+    return chart
 
 
-def _breaks(line: Sequence[Point]) -> list[int]:
-    """The positions at which the settings changed."""
-    neighbours = pairwise(line)
-    return [
-        after.position or 0 for before, after in neighbours if before.settings != after.settings
-    ]
+def _key(project: Project, index: int, line: _Line) -> Key:
+    series, note = line.series, "noise not known yet"
+    if series.noise is not None and series.detectable_change is not None:
+        note = joined(f"noise {series.noise:.1%}", f"detects {series.detectable_change:.1%}")
+    value = format_quantity(line.dots[-1].value, series.unit) if line.dots else "–"
+    url = links.trend(project, series.case, series.metric)
+    return figure.key(index, line.name, value, note, url)
 
 
-def _line(series: Series, line: Sequence[Point], size: float, index: int) -> dict[str, Any]:
-    breaks = _breaks(line)
-    # Plotly does not join points across a null.
-    drawn = [each for p in line for each in ([None, p] if p.position in breaks else [p])]
-    colour = _COLOURS[index % len(_COLOURS)]
-    return {
-        "type": "scatter",
-        "mode": "lines+markers",
-        "name": _text(_name(series)),
-        "x": [p and p.position for p in drawn],
-        "y": [p and p.value / size for p in drawn],
-        "error_y": {
-            "array": [p and (p.high - p.value) / size for p in drawn],
-            "arrayminus": [p and (p.value - p.low) / size for p in drawn],
-            "thickness": 1,
-            "width": 0,
-        },
-        "customdata": [p and p.commit.sha for p in drawn],
-        "hovertext": [
-            p and f"<b>{_text(format_quantity(p.value, series.unit))}</b><br>{_about(p.commit)}"
-            for p in drawn
-        ],
-        "hoverinfo": "text",
-        "line": {"color": colour, "width": 2},
-        "marker": {"color": colour, "size": 7, "symbol": _SYMBOLS[index % len(_SYMBOLS)]},
-    }
+def _traces(index: int, line: _Line, axis: Timeline) -> Iterator[Trace]:
+    # Plotly does not join points across a null, which leaves a gap where the settings changed.
+    dots: list[Dot | None] = [*line.dots[:1]]
+    for old, new in pairwise(line.dots):
+        dots += [new] if old.settings == new.settings else [None, new]
+    trace = figure.line(
+        index,
+        line.name,
+        x=[dot and axis.x(dot.position) for dot in dots],
+        y=[dot and line.y(dot.value) for dot in dots],
+        customdata=[dot and dot.position for dot in dots],
+        hovertemplate="<b>%{y}</b> %{fullData.name}<br>%{hovertext}<extra></extra>",
+    )
+    spread = any(dot.low != dot.high for dot in line.dots)
+    if len(dots) > _FEW_POINTS:
+        trace["line"]["width"] = 1.5
+        trace["marker"] |= {"maxdisplayed": 7, "size": 6}
+        if spread:
+            yield _band(index, line, axis)
+    elif spread:
+        trace["error_y"] = {
+            "array": [dot and line.scale(dot.high - dot.value) for dot in dots],
+            "arrayminus": [dot and line.scale(dot.value - dot.low) for dot in dots],
+            **{"thickness": 1, "width": 0, "color": figure.colour(index)},
+        }
+    yield trace
 
 
-def _broken_marks(results: Sequence[Result]) -> dict[str, Any]:
+def _band(index: int, line: _Line, axis: Timeline) -> Trace:
+    """From each point's lowest sample to its highest."""
+    xs = [axis.x(dot.position) for dot in line.dots]
     return {
         "type": "scatter",
-        "mode": "markers",
-        "name": "broken or invalid",
-        "x": [result.commit.position for result in results],
-        "y": [0] * len(results),
-        "customdata": [result.commit.sha for result in results],
-        "hovertext": [f"<b>{result.status}</b><br>{_about(result.commit)}" for result in results],
-        "hoverinfo": "text",
-        "cliponaxis": False,
-        "marker": {"color": "#c62828", "size": 10, "symbol": "x"},
+        "mode": "none",
+        "x": xs + xs[::-1],
+        "y": [line.y(d.high) for d in line.dots] + [line.y(d.low) for d in reversed(line.dots)],
+        **{"fill": "toself", "fillcolor": figure.colour(index), "opacity": 0.14},
+        "hoverinfo": "skip",
     }
 
 
-def _break_mark(position: int) -> dict[str, Any]:
-    return {
-        "type": "line",
-        **dict.fromkeys(["x0", "x1"], position - 0.5),
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "line": {"color": "#888", "dash": "dot", "width": 1},
-        "label": {"text": "settings changed", "font": {"size": 10}},
-    }
+def _marks(lines: Sequence[_Line], history: History, axis: Timeline) -> Iterator[tuple[Key, Trace]]:
+    changes: dict[int, str] = {}
+    for line in lines:
+        changes |= timeline.condition_changes(line.dots, history)
+        for shift in history.shifts[line.series.pk] if line.dots else []:
+            if (at := shift.after.position or 0) not in axis.commits:
+                continue
+            change = "" if shift.change is None else format_change(shift.change)
+            if shift.status == Shift.Status.ENVIRONMENT:
+                changes[at] = f"<b>{change} from the environment</b>"
+                continue
+            key = timeline.SHIFTS[shift.direction]
+            note = f"<b>{change} {shift.direction}</b> {figure.text(line.name)}"
+            level = next((d.value for d in line.dots if d.position == at), shift.new_value)
+            yield key, axis.marks(key, {at: note}, [line.y(level)])
+    failures = [each for line in lines for each in history.failures[line.series.case_id]]
+    for key, notes in [
+        (timeline.BROKEN, timeline.failure_notes(failures, "failed")),
+        (timeline.INVALID, timeline.failure_notes(failures, "invalid")),
+        (timeline.ENVIRONMENT, changes),
+    ]:
+        if notes:
+            yield key, axis.marks(key, notes, 0.0)
+
+
+def _value_axis(lines: Sequence[_Line]) -> Layout:
+    """It fits the medians and their usual spread. One wild sample must not flatten the line."""
+    ends = []
+    for line in (line for line in lines if line.dots):
+        values = [dot.value for dot in line.dots]
+        below = statistics.median(dot.value - dot.low for dot in line.dots)
+        above = statistics.median(dot.high - dot.value for dot in line.dots)
+        ends += [line.y(min(values) - below), line.y(max(values) + above)]
+    low, high = min(ends, default=0), max(ends, default=0)
+    least = _LEAST_SPAN * (lines[0].offset or abs(low + high) / 2)
+    room = max(0.12 * (high - low), (least - (high - low)) / 2) or 1
+    bottom = low - room if lines[0].offset or low < 0 else max(0, low - room)
+    more = {"range": [bottom, high + room], "nticks": 5, "hoverformat": ",.4~r", "zeroline": False}
+    if lines[0].offset:
+        return more | {"ticksuffix": "%", "tickformat": "+~r", "hoverformat": "+.1f"}
+    return lines[0].scale.axis(**more)

@@ -1,6 +1,6 @@
 """Everything that is stored about two commits, of which a gate covers only a part."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -31,6 +31,11 @@ class Compared:
         first = self.verdicts[0]
         return joined(choices(Case(params=first.params)), first.hardware)
 
+    @property
+    def explanations(self) -> list[str]:
+        gated = (each.explanation for each in self.verdicts if each.gated)
+        return list(dict.fromkeys(filter(None, gated)))
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -38,6 +43,16 @@ class Comparison:
     verdict: Verdict
     gate: Verdict
     cases: list[Compared]
+
+    @property
+    def gated_rows(self) -> list[tuple[Compared, CaseVerdict]]:
+        """The worst first."""
+        rows = [(case, each) for case in self.cases for each in case.verdicts if each.gated]
+        return sorted(rows, key=lambda row: badness(row[1])[:3])
+
+    @property
+    def counts(self) -> list[tuple[str, int]]:
+        return list(Counter(verdict.verdict for _, verdict in self.gated_rows).items())
 
 
 def comparison_of(gate: Gate) -> Comparison:

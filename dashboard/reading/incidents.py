@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from dashboard.models import Incident, Shift
+from dashboard.models import Incident, Job, Shift
 from dashboard.reading.names import case_name, joined, metric_name, param, short_model
+from dashboard.reading.points import Window
 
 _MOST_NAMED = 3
+_AROUND = 40
 _GONE = (Shift.Status.DISMISSED, Shift.Status.ENVIRONMENT)
 
 
@@ -45,12 +47,36 @@ class Headline:
     def range(self) -> str:
         return f"{self.incident.first.sha[:7]}…{self.incident.last.sha[:7]}"
 
+    @property
+    def window(self) -> Window:
+        """Enough history to see the level on each side, even of a sparse series."""
+        commits = [self.incident.first, self.incident.last]
+        commits += [self.shift.before, self.shift.after] if self.shift else []
+        positions = [commit.position or 0 for commit in commits]
+        room = max(_AROUND, 5 * (max(positions) - min(positions)))
+        return Window(max(0, min(positions) - room), max(positions) + room)
+
+    def compared(self, probes: Sequence[Job]) -> dict[str, str]:
+        """The base and head that show it best: the closest pair around it with results."""
+        first, last = self.incident.first, self.incident.last
+        pairs = [(job.base, job.commit) for job in probes if job.base and job.accepted_id]
+        pairs += [(shift.before, shift.after) for shift in self.shifts]
+        around = [
+            ((head.position or 0) - (base.position or 0), base.sha, head.sha)
+            for base, head in pairs
+            if (base.position or 0) < (first.position or 0)
+            and (head.position or 0) >= (last.position or 0)
+        ]
+        _, base, head = min(around, default=(0, first.first_parent, last.sha))
+        return {"base": base, "head": head}
+
 
 def headlines(incidents: QuerySet[Incident] | Sequence[Incident]) -> list[Headline]:
     """Takes incidents that have their commits loaded."""
     listed = list(incidents)
     shifts = defaultdict(list)
-    for shift in Shift.objects.filter(incident__in=listed).select_related("series__case"):
+    rows = Shift.objects.filter(incident__in=listed)
+    for shift in rows.select_related("series__case", "before", "after"):
         shifts[shift.incident_id].append(shift)
     return [Headline(each, sorted(shifts[each.pk], key=_weight, reverse=True)) for each in listed]
 

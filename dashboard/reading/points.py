@@ -39,6 +39,18 @@ class Window:
         return cls(max(0, end - commits + 1) if commits else 0, end)
 
 
+def recent_window(series: Collection[Series], points: int) -> Window:
+    """It ends at the last measured commit, and holds so many points of the densest series."""
+    oldest = _own_points().on_branch().values("position")
+    newest = oldest.reverse()
+    ends = [Subquery(each) for each in (oldest[:1], newest[points - 1 : points], newest[:1])]
+    rows = Series.objects.filter(pk__in=[each.pk for each in series]).values_list(*ends)
+    found = [row for row in rows if row[0] is not None]
+    starts = [nth for _, nth, _ in found if nth is not None]
+    start = max(starts) if starts else min((first for first, _, _ in found), default=0)
+    return Window(start, max((last for _, _, last in found), default=0))
+
+
 def dots_in(series: Collection[Series], window: Window) -> Mapping[int, list[Dot]]:
     """By series, oldest first."""
     points = Point.objects.filter(series__in=series, position__range=(window.start, window.end))
@@ -48,10 +60,9 @@ def dots_in(series: Collection[Series], window: Window) -> Mapping[int, list[Dot
     return found
 
 
-def newest_points(series: Collection[Series], until: int | None = None) -> dict[int, Point]:
-    """By series, its last point on the branch, up to a position."""
-    points = _own_points().on_branch().reverse()
-    return _pick(series, points if until is None else points.filter(position__lte=until))
+def newest_points(series: Collection[Series]) -> dict[int, Point]:
+    """By series, its last point on the branch."""
+    return _pick(series, _own_points().on_branch().reverse())
 
 
 def opening_points(series: Collection[Series], start: int) -> dict[int, Point]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from dashboard.models import Point, Series
 from dashboard.reading.names import natural, param, short_model
-from dashboard.reading.points import Window, newest_points, opening_points
+from dashboard.reading.points import Window, newest_points, opening_points, recent_window
 from dashboard.reading.series import Shelf
 
 # Two points differ by chance with √2 times one point's scatter. Three such deviations are rare.
 _BEYOND_NOISE = 3 * math.sqrt(2)
+_POINTS = 100
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Movement:
         return (self.change or 0) * (1 if self.series.better == "lower" else -1)
 
     @property
+    def heat(self) -> int:
+        """How strongly to colour it, in percent. A loss of half or more gets all."""
+        return round(min(100, 35 + 130 * abs(self.loss)))
+
+    @property
     def tone(self) -> str:
         return ("worse" if self.loss > 0 else "better") if self.notable else "steady"
 
@@ -40,10 +46,11 @@ class Recent:
     movements: list[Movement]
 
 
-def recent(shelf: Shelf, series: Sequence[Series], commits: int) -> Recent:
+def recent(shelf: Shelf, series: Sequence[Series], commits: int | None) -> Recent:
     """The window ends at the last measured commit, so that old results still show."""
     newest = newest_points(series)
-    window = Window.ending(max((p.position or 0 for p in newest.values()), default=0), commits)
+    window = recent_window(series, _POINTS)
+    window = window if commits is None else Window.ending(window.end, commits)
     opening = opening_points(series, window.start)
     movements = [
         _movement(each, opening.get(each.pk, point), point, shelf.threshold(each))

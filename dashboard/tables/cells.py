@@ -12,9 +12,9 @@ from runners.units import format_change, format_quantity
 
 _TONES = {
     "worse": "regression broken failed affected silent fault",
-    "better": "improvement fixed",
+    "better": "improvement fixed recovered",
     "good": "pass ok passed done clean live idle sent measured",
-    "warning": "inconclusive invalid open approval unconfirmed draining stuck",
+    "warning": "inconclusive invalid open approval unconfirmed draining drained unfit",
     "busy": "pending running queued waiting acknowledged suspected busy",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
@@ -31,6 +31,10 @@ def status(word: str, note: str = "", url: str = "") -> Cell:
 
 def quantity(value: float | None, unit: str, note: str = "") -> Cell:
     return Cell() if value is None else Cell(format_quantity(value, unit), value, note=note)
+
+
+def share(value: float | None) -> Cell:
+    return Cell() if value is None else Cell(f"{value:.1%}", value)
 
 
 def change(value: float | None, tone: str = "", note: str = "") -> Cell:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dashboard import links
 from dashboard.models import Point, Project, PullRequest, Series
 from dashboard.reading.commits import Standing
+from dashboard.reading.names import metric_name
 from dashboard.reading.points import Window
 from dashboard.reading.recent import HeatRow
+from dashboard.reading.series import Shelf
 from dashboard.tables import cells
 from dashboard.tables.table import Cell, Column, Table
 
@@ -64,6 +66,25 @@ def pull_table(project: Project, pulls: Iterable[PullRequest]) -> Table:
         for pull in pulls
     ]
     return Table("pulls", "Open pull requests", columns, rows, limit=20)
+
+
+def series_table(project: Project, shelf: Shelf, series: Sequence[Series]) -> Table:
+    shares = ("Noise", "Smallest detectable change", "Threshold")
+    columns = [
+        *(Column("Case", "wide"), Column("Hardware"), Column("Metric")),
+        *(Column(name, "number") for name in shares),
+        Column("Badge", "number", exported=False),
+    ]
+    rows = [
+        [
+            cells.case(each.case, links.trend(project, each.case, each.metric)),
+            *(Cell(each.case.hardware), Cell(metric_name(each.metric), each.metric)),
+            *map(cells.share, (each.noise, each.detectable_change, shelf.threshold(each))),
+            Cell("SVG", url=links.page(project, "series-badge", each.pk)),
+        ]
+        for each in series
+    ]
+    return Table("series", "The series on this page", columns, rows, sortable=True, limit=8)
 
 
 def point_table(series: Sequence[Series], window: Window) -> Table:

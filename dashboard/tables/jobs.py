@@ -1,7 +1,7 @@
 """Jobs, and the results that they leave."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from django.db.models import QuerySet
 
@@ -24,7 +24,9 @@ def listed(jobs: QuerySet[Job]) -> QuerySet[Job]:
     )
 
 
-def job_table(jobs: Iterable[Job], title: str = "Jobs", *, projects: bool = False) -> Table:
+def job_table(
+    jobs: Iterable[Job], title: str = "Jobs", *, projects: bool = False, limit: int = 50
+) -> Table:
     columns = [
         Column("Job"),
         Column("Project", shown=projects, exported=projects),
@@ -36,7 +38,7 @@ def job_table(jobs: Iterable[Job], title: str = "Jobs", *, projects: bool = Fals
     ]
     rows = [
         [
-            Cell(job.benchmark, url=job.get_absolute_url(), note=f"job {job.pk}", style="inline"),
+            Cell(job.benchmark, url=job.get_absolute_url(), note=f"log {job.pk}", style="inline"),
             Cell(job.project.name),
             cells.commit(job.project, job.commit, subject=True),
             Cell(job.hardware or "any"),
@@ -46,7 +48,7 @@ def job_table(jobs: Iterable[Job], title: str = "Jobs", *, projects: bool = Fals
         ]
         for job in jobs
     ]
-    return Table("jobs", title, columns, rows)
+    return Table("jobs", title, columns, rows, limit=limit)
 
 
 def result_table(project: Project, results: Sequence[Result]) -> Table:
@@ -65,7 +67,7 @@ def result_table(project: Project, results: Sequence[Result]) -> Table:
         ]
         for result in results
     ]
-    return Table("results", "Results", columns, rows, sortable=True)
+    return Table("results", "Results", columns, rows, sortable=True, limit=25)
 
 
 def _headline(result: Result) -> Cell:
@@ -113,3 +115,17 @@ def sample_table(reported: CaseResult) -> Table:
         for run, sample in enumerate(metric.samples, 1)
     ]
     return Table("samples", "Samples", list(map(Column, ["Metric", "Unit", "Run", "Value"])), rows)
+
+
+def check_table(reported: CaseResult) -> Table:
+    columns = [Column("Check"), Column("Outcome"), Column("Evidence", "wide")]
+    rows = [
+        [Cell(metric_name(check.name)), cells.status(check.outcome), Cell(check.detail)]
+        for check in reported.checks
+    ]
+    return Table("validity", "Validity", columns, rows)
+
+
+def fact_table(name: str, title: str, facts: Mapping[str, str]) -> Table:
+    rows = [[Cell(key), Cell(str(value))] for key, value in facts.items()]
+    return Table(name, title, [Column("Name"), Column("Value", "path")], rows, limit=8)

@@ -11,11 +11,11 @@ from dashboard.tables.table import Cell, Column, Table
 from runners.protocol.fields import digest
 from runners.units import format_quantity
 
-_LATENCIES = ("ttft", "tpot")
+LATENCIES = ("ttft", "tpot")
 
 
 def serving_table(project: Project, rows: Sequence[ServingRow], statistic: str) -> Table:
-    latencies = [f"{statistic}_{name}" for name in _LATENCIES]
+    latencies = [f"{statistic}_{name}" for name in LATENCIES]
     columns = [
         *_case_columns(rows),
         Column("Hardware"),
@@ -32,7 +32,7 @@ def serving_table(project: Project, rows: Sequence[ServingRow], statistic: str) 
             if row.result.status == "ok"
             else Cell(row.result.status, "", style=f"pill {cells.tone_of(row.result.status)}"),
             _reading(row.readings.get("request_throughput")),
-            *(_latency(row, name, statistic) for name in _LATENCIES),
+            *(_latency(row, name, statistic) for name in LATENCIES),
             cells.commit(project, row.result.commit),
         ]
         for row in rows
@@ -45,7 +45,7 @@ def hardware_table(
 ) -> Table:
     """The cases that both have measured, as the second relative to the first."""
     first, second = ({_work(r): r for r in rows if r.case.hardware == name} for name in pair)
-    metrics = {"output_throughput": 1, **{f"{statistic}_{name}": -1 for name in _LATENCIES}}
+    metrics = {"output_throughput": 1, **{f"{statistic}_{name}": -1 for name in LATENCIES}}
     columns = [
         *_case_columns(rows),
         *(Column(metric_name(name), "number", "relative change") for name in metrics),

@@ -5,12 +5,26 @@ from collections.abc import Iterable
 from django.contrib.auth.models import User
 from django.urls import reverse
 
-from dashboard.models import Delivery, Message, Token
+from dashboard import links
+from dashboard.models import Delivery, Message, Project, Token
 from dashboard.tables import cells
 from dashboard.tables.table import Button, Cell, Column, Table
 from runners.suite.schema import Suite
 
 _ACTIONS = Column("Actions", "number", exported=False)
+
+
+def project_table(projects: Iterable[Project]) -> Table:
+    columns = [Column("Project", "wide"), Column("Branch"), Column("Readers"), Column("Fetched")]
+    rows = [
+        [
+            Cell(each.name, url=links.page(each, "settings"), note=each.shown_repository),
+            *(Cell(each.branch), Cell("anyone" if each.public else "signed in")),
+            cells.moment(each.synced_at),
+        ]
+        for each in projects
+    ]
+    return Table("projects", "Projects", columns, rows)
 
 
 def suite_table(suite: Suite) -> Table:
@@ -85,5 +99,5 @@ def _user_buttons(user: User) -> list[Button]:
     if not user.is_active:
         return [Button("Enable", url, "enable")]
     role = ("Make member", "demote") if user.is_staff else ("Make admin", "promote")
-    changes = [("Sign-in link", "link"), role, ("Disable", "disable")]
-    return [Button(label, url, change) for label, change in changes]
+    link = Button("Sign-in link", reverse("make-link", args=[user.pk]))
+    return [link, *(Button(label, url, change) for label, change in [role, ("Disable", "disable")])]

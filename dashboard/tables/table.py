@@ -44,6 +44,8 @@ class Cell:
     # The name of a radio button to show, whose value is `value`.
     choice: str = ""
     interval: Interval | None = None
+    # A progress bar.
+    percent: int | None = None
     buttons: Sequence[Button] = ()
 
     @property

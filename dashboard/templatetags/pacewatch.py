@@ -1,19 +1,58 @@
-import statistics
-from collections.abc import Mapping
+"""The filters and tags that every template has."""
+
 from typing import Any
 
 from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
-from runners.units import format_quantity
+from dashboard import links
+from dashboard.reading import names
+from dashboard.tables import cells
+from runners.units import format_change, format_quantity
 
 register = template.Library()
 
+register.filter("ago", cells.ago)
+register.filter("tone", cells.tone_of)
+register.filter("quantity", format_quantity)
+register.filter("change", format_change)
+register.filter("metric_name", names.metric_name)
+register.filter("case_name", names.case_name)
+register.simple_tag(links.page, name="page_url")
+register.simple_tag(links.trend, name="trend_url")
+
+# Each tab's label, its page, and the other pages that belong under it.
+_TABS = [
+    ("Overview", "project", "home"),
+    ("Trends", "trends"),
+    ("Models", "models"),
+    ("Compare", "compare"),
+    ("Incidents", "incidents", "incident", "triage"),
+    ("Commits", "commits", "commit", "result"),
+    ("Jobs", "jobs", "job"),
+]
+
 
 @register.filter
-def median(metric: Mapping[str, Any]) -> str:
-    return format_quantity(statistics.median(metric["samples"]), metric["unit"])
+def grouped(number: int) -> str:
+    return f"{number:,}"
 
 
 @register.filter
-def words(name: str) -> str:
-    return name.replace("_", " ")
+def pill(word: str) -> SafeString:
+    return format_html('<span class="pill {}">{}</span>', cells.tone_of(word), word)
+
+
+@register.inclusion_tag("parts/tabs.html", takes_context=True)
+def tabs(context: template.RequestContext) -> dict[str, Any]:
+    request = context.request
+    here = request.resolver_match.url_name if request.resolver_match else ""
+    offered = _TABS + [("Import", "imports")] * request.user.is_active
+    offered += [("Settings", "settings")] * request.user.is_staff
+    return {
+        "tabs": [
+            (label, links.page(context["project"], pages[0]), here in pages)
+            for label, *pages in offered
+        ]
+    }

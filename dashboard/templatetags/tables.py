@@ -59,6 +59,8 @@ def _cell(request: HttpRequest, cell: Cell) -> str:
         places = f"--middle:{found.middle}%;--low:{found.low}%;--high:{found.high}%"
         return f'<span class="interval {found.tone}" style="{places}"></span>'
     note = f" <small>{escape(cell.note)}</small>" if cell.note else ""
+    if cell.percent is not None:
+        note += f'<progress max="100" value="{cell.percent}" aria-label="Progress"></progress>'
     if not cell.text:
         return note
     if cell.url:

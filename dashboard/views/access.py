@@ -1,13 +1,19 @@
-"""Who may see a project's pages."""
+"""Who may see a page, and who may change what."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
 
 from dashboard.models import Project
+from runners.errors import PacewatchError
 
 View = Callable[..., HttpResponse]
 
@@ -24,6 +30,57 @@ def project_page(view: View) -> View:
             return view(request, project, **more)
         if request.user.is_authenticated:
             raise Http404
-        return redirect_to_login(request.get_full_path())
+        return _to_sign_in(request)
 
     return with_project
+
+
+def members_only(view: View) -> View:
+    @wraps(view)
+    def checked(request: HttpRequest, *args: Any, **more: Any) -> HttpResponse:
+        return view(request, *args, **more) if request.user.is_active else _to_sign_in(request)
+
+    return checked
+
+
+def admins_only(view: View) -> View:
+    @wraps(view)
+    def checked(request: HttpRequest, *args: Any, **more: Any) -> HttpResponse:
+        if not request.user.is_staff:
+            raise PermissionDenied
+        return view(request, *args, **more)
+
+    return members_only(checked)
+
+
+def action(change: Callable[..., str]) -> View:
+    """A button's POST. What it returns, or why it was refused, shows on the button's page."""
+
+    @require_POST
+    @wraps(change)
+    def view(request: HttpRequest, *args: Any, **more: Any) -> HttpResponse:
+        try:
+            messages.success(request, change(request, *args, **more))
+        except PacewatchError as error:
+            messages.error(request, sentence(error))
+        return redirect(_origin(request))
+
+    return view
+
+
+def sentence(error: Exception) -> str:
+    """Messages are written to follow "error: " on a terminal."""
+    text = str(error)
+    return text if "\n" in text or text.endswith((".", "?")) else f"{text}."
+
+
+def _origin(request: HttpRequest) -> str:
+    referrer = request.headers.get("Referer", "")
+    own = url_has_allowed_host_and_scheme(referrer, request.get_host())
+    return referrer if own and "/" in referrer else "/"
+
+
+def _to_sign_in(request: HttpRequest) -> HttpResponse:
+    return redirect_to_login(
+        _origin(request) if request.method == "POST" else request.get_full_path()
+    )

@@ -1,29 +1,55 @@
+"""Jobs and their logs."""
+
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404
 
-from dashboard.models import Project
-from dashboard.views.access import project_page
+from dashboard.fleet import control
+from dashboard.fleet.overview import progress_of
+from dashboard.models import JobState, Project, Purpose
+from dashboard.reading.series import Menu
+from dashboard.tables.jobs import job_table, listed, result_table
+from dashboard.views import query, responses
+from dashboard.views.access import action, members_only, project_page
 
-_JOBS_PER_PAGE = 50
+_PER_PAGE = 50
 
 
 @project_page
 def job_list(request: HttpRequest, project: Project) -> HttpResponse:
-    jobs = project.jobs.select_related("commit", "base").defer("work", "verdicts").order_by("-pk")
-    if sha := request.GET.get("commit", "").replace("\0", ""):
-        jobs = jobs.filter(commit__sha=sha)
-    page = Paginator(jobs, _JOBS_PER_PAGE).get_page(request.GET.get("page"))
-    return render(request, "jobs.html", {"project": project, "page": page})
+    menus = [
+        Menu(name, query.choice(request, name, ["", *values]), values)
+        for name, values in [("state", JobState.values), ("purpose", Purpose.values)]
+    ]
+    jobs = project.jobs.filter(**{menu.name: menu.chosen for menu in menus if menu.chosen})
+    if commit := query.commit(request, project, "commit"):
+        jobs = jobs.filter(commit=commit)
+    page = Paginator(listed(jobs.order_by("-pk")), _PER_PAGE).get_page(query.text(request, "page"))
+    context = {"project": project, "menus": menus, "page": page, "table": job_table(page)}
+    return responses.page(request, "jobs.html", context)
 
 
 @project_page
 def job_detail(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
     job = get_object_or_404(project.jobs.select_related("commit", "base"), pk=pk)
+    results = job.results.select_related("case", "commit").order_by("pk")
     context = {
         "project": project,
         "job": job,
+        "progress": progress_of(job),
         "attempts": job.attempts.select_related("worker").order_by("-started_at"),
-        "results": job.results.select_related("case", "commit").order_by("pk"),
+        "results": result_table(project, list(results)),
     }
-    return render(request, "job.html", context)
+    return responses.page(request, "job.html", context)
+
+
+@members_only
+@project_page
+@action
+def change_job(request: HttpRequest, project: Project, pk: int) -> str:
+    job = get_object_or_404(project.jobs, pk=pk)
+    if request.POST.get("change") == "cancel":
+        control.cancel_job(job, request.user.get_username())
+    else:
+        job = control.rerun_job(job)
+    return f"Job {job.pk} is {job.state}."

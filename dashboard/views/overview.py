@@ -1,0 +1,57 @@
+"""The home page, and a project's overview."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.gzip import gzip_page
+
+from dashboard.charts.sparklines import tiles
+from dashboard.incidents.drift import baseline_of, drift_of
+from dashboard.models import Project
+from dashboard.reading.recent import heat_map
+from dashboard.reading.summary import summary_of
+from dashboard.tables.history import heat_table
+from dashboard.tables.incidents import drift_table
+from dashboard.tables.jobs import job_table, listed
+from dashboard.views import query, responses
+from dashboard.views.access import project_page
+from dashboard.views.trends import TrendQuery
+
+_TILES, _TILES_AT_HOME = 8, 4
+_CHARTS = 4
+_JOBS = 8
+
+
+def home(request: HttpRequest) -> HttpResponse:
+    """With only one project, there is nothing to choose."""
+    projects = list(Project.objects.visible_to(request.user).order_by("name"))
+    if len(projects) == 1:
+        return overview(request, projects[0].name)
+    summaries = [summary_of(project) for project in projects]
+    cards = [(summary, tiles(summary.recent, _TILES_AT_HOME)) for summary in summaries]
+    return render(request, "home.html", {"cards": cards})
+
+
+@gzip_page
+@project_page
+def overview(request: HttpRequest, project: Project) -> HttpResponse:
+    summary = summary_of(project, query.number(request, "recent"))
+    baseline = baseline_of(project)
+    drifts = drift_of(project, baseline) if baseline else []
+    heat = heat_map(summary.series, summary.recent.movements)
+    moved = {each.series.pk: each.loss for each in summary.recent.movements if each.notable}
+    trends = TrendQuery.of(request, project).page(summary.shelf, _CHARTS, first=moved)
+    if query.text(request, "csv") == "points":
+        return responses.csv_file(trends.points())
+    context = {
+        "project": project,
+        "summary": summary,
+        "tiles": tiles(summary.recent, _TILES),
+        "heat": heat,
+        "heat_table": heat_table(heat),
+        "baseline": baseline,
+        "drift": drift_table(project, f"Drift since {baseline and baseline.name}", drifts),
+        "ranges": ["10", "100", "500"],
+        "trends": trends,
+        "jobs": job_table(listed(project.jobs.order_by("-pk"))[:_JOBS], "Recent jobs"),
+    }
+    return responses.page(request, "overview.html", context)

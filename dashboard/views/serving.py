@@ -1,0 +1,58 @@
+"""Models and hardware, side by side."""
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.gzip import gzip_page
+
+from dashboard.charts import serving as charts
+from dashboard.models import Project
+from dashboard.reading.names import natural
+from dashboard.reading.series import Menu, Shelf, menus
+from dashboard.reading.serving import STATISTICS, serving_cases, serving_rows, usual_statistic
+from dashboard.tables.serving import LATENCIES, hardware_table, serving_table
+from dashboard.views import query, responses
+from dashboard.views.access import project_page
+
+_MOST_CHARTS = 6
+
+
+@gzip_page
+@project_page
+def models(request: HttpRequest, project: Project) -> HttpResponse:
+    shelf, filters = Shelf(project), query.filters(request)._replace(metric="")
+    every = serving_cases(shelf)
+    cases = list(filter(filters.admit, every))
+    statistic = query.choice(request, "statistic", ["", *STATISTICS])
+    statistic = statistic or usual_statistic(shelf, cases)
+    latency = query.choice(request, "latency", LATENCIES)
+    rows = serving_rows(shelf, cases, query.commit(request, project, "commit"))
+    hardware = sorted({row.case.hardware for row in rows}, key=natural)
+    first = query.text(request, "first") or next(iter(hardware), "")
+    others = [name for name in hardware if name != first]
+    second = query.text(request, "second")
+    second = second if second in others else next(iter(others), "")
+    delay = charts.latency(latency, statistic)
+    groups = {
+        "Throughput against latency, by concurrency": [*charts.load_curves(rows, delay)],
+        "Image beside video": [
+            *charts.modality_bars(rows, charts.throughput, "higher"),
+            *charts.modality_bars(rows, delay, "lower"),
+        ],
+        "By frame count": [
+            *charts.frame_curves(rows, charts.latency("ttft", statistic)),
+            *charts.frame_curves(rows, charts.memory(rows)),
+        ],
+    }
+    context = {
+        "project": project,
+        "measured": bool(every),
+        "menus": menus(filters, every),
+        "looks": [
+            Menu("statistic", statistic, list(STATISTICS)),
+            Menu("latency", latency, list(LATENCIES)),
+            *([Menu("first", first, hardware), Menu("second", second, others)] if second else []),
+        ],
+        "table": serving_table(project, rows, statistic),
+        "against": second and hardware_table(project, rows, (first, second), statistic),
+        "groups": [(name, found[:_MOST_CHARTS], len(found)) for name, found in groups.items()],
+    }
+    return responses.page(request, "models.html", context)

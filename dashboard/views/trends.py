@@ -1,0 +1,111 @@
+"""Series along the history."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.gzip import gzip_page
+
+from dashboard.charts.figure import Chart
+from dashboard.charts.panels import OVERLAYS, Panel, panels_of
+from dashboard.charts.trends import Look, trend_charts
+from dashboard.models import Project, Series
+from dashboard.reading.history import tip_position
+from dashboard.reading.points import Window, recent_window
+from dashboard.reading.series import Filters, Menu, Shelf
+from dashboard.tables.history import point_table, series_table
+from dashboard.tables.table import Table
+from dashboard.views import query, responses
+from dashboard.views.access import project_page
+from runners.errors import InputError
+
+_CHARTS = 8
+_POINTS = 150
+_AXES, _SCALES = ["commit", "date"], ["absolute", "relative"]
+
+
+@dataclass(frozen=True)
+class TrendPage:
+    menus: list[Menu]
+    page: Page[Panel]
+    series: list[Series]
+    window: Window
+    charts: list[Chart]
+
+    def points(self) -> Table:
+        return point_table(self.series, self.window)
+
+
+@dataclass(frozen=True)
+class TrendQuery:
+    project: Project
+    filters: Filters
+    overlay: str
+    look: Look
+    # The last so many commits, where 0 is all. None fits the window to the series.
+    commits: int | None
+    # Two positions, from zooming in.
+    zoom: Window | None
+    number: str
+
+    @classmethod
+    def of(cls, request: HttpRequest, project: Project) -> "TrendQuery":
+        baseline = query.commit(request, project, "baseline")
+        if baseline and baseline.position is None:
+            raise InputError(f"The baseline {baseline} is not on {project.branch}.")
+        look = Look(
+            by_date=query.choice(request, "axis", _AXES) == "date",
+            relative=query.choice(request, "scale", _SCALES) == "relative",
+            baseline=baseline.position if baseline else None,
+        )
+        start, end = query.number(request, "from"), query.number(request, "to")
+        zoom = None if start is None or end is None else Window(min(start, end), max(start, end))
+        overlay = query.choice(request, "overlay", OVERLAYS)
+        commits, number = query.number(request, "commits"), query.text(request, "page")
+        return cls(project, query.filters(request), overlay, look, commits, zoom, number)
+
+    @property
+    def ranges(self) -> list[int]:
+        return [*sorted({30, 100, 500, 2000, self.commits or 30}), 0]
+
+    @property
+    def looks(self) -> list[Menu]:
+        return [
+            Menu("axis", _AXES[self.look.by_date], _AXES),
+            Menu("overlay", self.overlay, list(OVERLAYS)),
+            Menu("scale", _SCALES[self.look.relative], _SCALES),
+        ]
+
+    def page(self, shelf: Shelf, size: int, first: Mapping[int, float] = {}) -> TrendPage:
+        """Charts of the series in `first` lead, by the weight that it gives them."""
+        panels = panels_of(shelf.chosen(self.filters), self.overlay)
+        panels.sort(key=lambda p: -max([first[s.pk] for s in p.series if s.pk in first] or [-1e9]))
+        page = Paginator(panels, size).get_page(self.number)
+        series = [each for panel in page for each in panel.series]
+        window = self.zoom or self._window(series)
+        charts = trend_charts(self.project, list(page), window, self.look)
+        return TrendPage(shelf.menus(self.filters), page, series, window, charts)
+
+    def _window(self, series: list[Series]) -> Window:
+        """It runs to the tip, since the newest commits may be broken ones."""
+        measured = recent_window(series, _POINTS)
+        if self.commits is not None:
+            measured = Window.ending(measured.end, self.commits)
+        return Window(measured.start, max(measured.end, tip_position(self.project)))
+
+
+@gzip_page
+@project_page
+def trends(request: HttpRequest, project: Project) -> HttpResponse:
+    asked, shelf = TrendQuery.of(request, project), Shelf(project)
+    shown = asked.page(shelf, _CHARTS)
+    if query.text(request, "csv") == "points":
+        return responses.csv_file(shown.points())
+    context = {
+        "project": project,
+        "asked": asked,
+        "trends": shown,
+        "series": series_table(project, shelf, shown.series),
+    }
+    return responses.page(request, "trends.html", context)
