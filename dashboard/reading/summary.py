@@ -53,7 +53,9 @@ def summary_of(project: Project, commits: int | None = None) -> Summary:
     moved = recent(shelf, series, commits)
     unresolved = project.incidents.unresolved()
     # "regression" sorts after "improvement".
-    listed = headlines(unresolved.with_commits().order_by("-direction", "-impact")[:_MOST_INCIDENTS])
+    listed = headlines(
+        unresolved.with_commits().order_by("-direction", "-impact")[:_MOST_INCIDENTS]
+    )
     return Summary(
         project=project,
         shelf=shelf,
