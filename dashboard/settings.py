@@ -12,7 +12,10 @@ from runners.errors import InputError
 from runners.home import home, number_setting
 
 PACEWATCH_HOME = home()
-PUBLIC_URL = (os.environ.get("PACEWATCH_PUBLIC_URL") or "http://127.0.0.1:8000").rstrip("/")
+# Where `pacewatch up` last listened, so that other commands print links to the right port.
+LAST_ADDRESS = PACEWATCH_HOME / "last-address"
+_address = LAST_ADDRESS.read_text() if LAST_ADDRESS.exists() else "http://127.0.0.1:8000"
+PUBLIC_URL = (os.environ.get("PACEWATCH_PUBLIC_URL") or _address).rstrip("/")
 POLL_SECONDS = number_setting("PACEWATCH_POLL_SECONDS", 60)
 LEASE_SECONDS = number_setting("PACEWATCH_LEASE_SECONDS", 30)
 NIGHTLY_HOUR = number_setting("PACEWATCH_NIGHTLY_HOUR", 2)

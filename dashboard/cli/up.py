@@ -7,8 +7,9 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -19,10 +20,12 @@ from dashboard import first_start, wakeups
 from dashboard.cli.state import open_state
 from dashboard.sign_in_links import sign_in_path
 from runners.errors import InputError, TransientError
-from runners.home import file_lock
+from runners.home import file_lock, write_atomically
 from runners.measure.process import Process
 
-_GRACE_SECONDS = 8
+_WORKER_GRACE = 8
+# The server's parts lose nothing when killed. Idle, they only wait out their own polling.
+_SERVER_GRACE = 1.5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,58 +49,75 @@ def run(args: argparse.Namespace) -> int:
 
 def _serve(port: int, stop: threading.Event, *, with_worker: bool) -> None:
     address = f"http://127.0.0.1:{port}"
-    variables = {"PACEWATCH_PUBLIC_URL": address, **os.environ}
+    write_atomically(settings.LAST_ADDRESS, address)
     token = first_start.enrol_local_worker() if with_worker else ""
     first_start.follow_own_repository()
-    link = variables["PACEWATCH_PUBLIC_URL"].rstrip("/") + sign_in_path("admin")
+    link = (os.environ.get("PACEWATCH_PUBLIC_URL") or address).rstrip("/") + sign_in_path("admin")
     connections.close_all()
-    with ExitStack() as stack:
-        parts = {"web": _start(stack, "web", f"serve web --bind 127.0.0.1:{port}", variables)}
-        stack.callback(_stop, [parts["web"]])  # Last, so that the worker can still report.
+    with closing(_Parts()) as parts:
+        parts.start("web", f"serve web --bind 127.0.0.1:{port}", os.environ)
         while not _healthy(address):
-            if _ended(parts, stop):
+            if stop.wait(0.2):
                 return
+            parts.tend()
         print(f"Pacewatch is running at {address}/", flush=True)
         print(f"Sign in (works once): {link}", flush=True)
         print(f"State is in {settings.PACEWATCH_HOME}. Ctrl-C stops it all.", file=sys.stderr)
         for name in ("tasks", "scheduler"):
-            parts[name] = _start(stack, name, f"serve {name}", variables)
+            parts.start(name, f"serve {name}", os.environ)
         if with_worker:
             command = f"worker --hardware {first_start.LOCAL_HARDWARE}"
             credentials = {"PACEWATCH_URL": address, "PACEWATCH_TOKEN": token}
-            parts["worker"] = _start(stack, "worker", command, variables | credentials)
-        while not _ended(parts, stop):
-            pass
-        _stop([process for name, process in parts.items() if name != "web"])
+            parts.start("worker", command, os.environ | credentials)
+        while not stop.wait(0.2):
+            parts.tend()
 
 
-def _start(stack: ExitStack, name: str, command: str, variables: Mapping[str, str]) -> Process:
-    def show(line: str) -> None:
-        with suppress(OSError):  # The terminal may have closed.
-            print(f"{name:<9} {line}", file=sys.stderr, flush=True)
+class _Parts:
+    def __init__(self) -> None:
+        self._running: dict[str, Process] = {}
+        self._starters: dict[str, Callable[[], Process]] = {}
 
-    argv = [sys.executable, "-P", "-m", "runners", *command.split()]
-    return stack.enter_context(Process(argv, cwd=Path.cwd(), env=variables, on_line=show))
+    def start(self, name: str, command: str, variables: Mapping[str, str]) -> None:
+        argv = [sys.executable, "-P", "-m", "runners", *command.split()]
+        show = partial(_show, name)
+        self._starters[name] = partial(Process, argv, cwd=Path.cwd(), env=variables, on_line=show)
+        self._running[name] = self._starters[name]()
+
+    def tend(self) -> None:
+        """A part that was killed, as for want of memory, starts again. One that gave up cannot."""
+        for name, process in self._running.items():
+            if (code := process.poll()) == -signal.SIGKILL:
+                _show(name, "was killed, and starts again")
+                process.stop(0)
+                self._running[name] = self._starters[name]()
+            elif code is not None:
+                raise TransientError(
+                    f"the {name} process ended with code {code}; see its output above"
+                )
+
+    def close(self) -> None:
+        """The web process goes last, so that the worker can still hand its job back."""
+        self._ask_to_stop("worker", "tasks", "scheduler")
+        if worker := self._running.get("worker"):
+            worker.wait(_WORKER_GRACE)
+        self._ask_to_stop("web")
+        deadline = time.monotonic() + _SERVER_GRACE
+        for process in self._running.values():
+            process.wait(max(deadline - time.monotonic(), 0))
+            process.stop(0)
+
+    def _ask_to_stop(self, *names: str) -> None:
+        """Signals the parts alone. A benchmark that got the signal too would look broken."""
+        for process in filter(None, map(self._running.get, names)):
+            if process.poll() is None:
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGTERM)
 
 
-def _stop(processes: Sequence[Process]) -> None:
-    """Signals the parts alone. A benchmark that got the signal too would look broken."""
-    deadline = time.monotonic() + _GRACE_SECONDS
-    for process in processes:
-        if process.poll() is None:
-            with suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGTERM)
-    for process in processes:
-        process.wait(max(deadline - time.monotonic(), 0))
-
-
-def _ended(parts: Mapping[str, Process], stop: threading.Event) -> bool:
-    if stop.wait(0.2):
-        return True
-    for name, process in parts.items():
-        if (code := process.poll()) is not None:
-            raise TransientError(f"the {name} process ended with code {code}; see its output above")
-    return False
+def _show(name: str, line: str) -> None:
+    with suppress(OSError):  # The terminal may have closed.
+        print(f"{name:<9} {line}", file=sys.stderr, flush=True)
 
 
 def _healthy(address: str) -> bool:

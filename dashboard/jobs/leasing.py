@@ -155,5 +155,8 @@ def _expire(attempts: QuerySet[Attempt], message: str) -> None:
 def _forgive_outage() -> None:
     """If no worker at all has been heard for a while, the silence may have been ours."""
     last = Worker.objects.aggregate(last=Max("seen_at"))["last"]
-    if last and timezone.now() - last > timedelta(seconds=settings.LEASE_SECONDS / 2):
-        _running().update(expires_at=_lease_end())
+    lease = timedelta(seconds=settings.LEASE_SECONDS)
+    if last and timezone.now() - last > lease / 2:
+        # Not a worker that fell silent before it, or one that seldom asks would excuse it for ever.
+        excused = _running().filter(worker__seen_at__gte=last - lease)
+        excused.filter(expires_at__lt=_lease_end()).update(expires_at=_lease_end())

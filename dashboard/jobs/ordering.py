@@ -24,6 +24,8 @@ class Turn:
     shape: str
     paced: bool
     out_of_turn: bool = False
+    # Old history that someone asked to have filled in, at no hurry.
+    filler: bool = False
 
 
 def in_order(jobs: QuerySet[Job]) -> QuerySet[Job]:
@@ -36,14 +38,18 @@ def in_order(jobs: QuerySet[Job]) -> QuerySet[Job]:
 
 def turns(worker: Worker, allowance: Allowance | None) -> Iterator[Turn]:
     """The jobs that the worker may start now, the most urgent first."""
-    held = []
+    held = set()
+    saving_up = False
     for turn in _line_up(_open_to(worker), worker.hardware):
-        if allowance is None or allowance.admits(turn.shape, paced=turn.paced):
+        fits = allowance is None or allowance.admits(turn.shape, paced=turn.paced)
+        # Short backfills would use the budget as fast as it grows, and a long job would never fit.
+        if fits and not (saving_up and turn.filler):
             yield turn
         else:
-            held.append(turn.shape)
+            held.add(turn.shape)
+            saving_up |= not (turn.filler or turn.out_of_turn)
     if held:
-        _open_to(worker).filter(shape__in=set(held), message="").update(message=OVER_BUDGET)
+        _open_to(worker).filter(shape__in=held, message="").update(message=OVER_BUDGET)
 
 
 def _open_to(worker: Worker) -> QuerySet[Job]:
@@ -68,7 +74,8 @@ def _line_up(jobs: QuerySet[Job], hardware: str) -> Iterator[Turn]:
         if waiting and priority >= Priority.NEWEST:
             yield waiting
             waiting = None
-        yield Turn(pk, shape, purpose in _PACED)
+        filler = (purpose, priority) == (Purpose.BACKFILL, Priority.BACKFILL)
+        yield Turn(pk, shape, purpose in _PACED, filler=filler)
 
 
 def _overdue_may_go(hardware: str) -> bool:

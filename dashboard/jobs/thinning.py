@@ -1,18 +1,19 @@
-"""Keeps the queue of a hardware that has a budget from growing, by leaving commits out."""
+"""Keeps a hardware's queue from growing, by leaving commits out."""
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from dashboard.jobs import states
 from dashboard.jobs.allowance import Allowance
-from dashboard.jobs.usage import DAY, HOUR
+from dashboard.jobs.usage import DAY, HOUR, Durations
 from dashboard.models import Budget, Job, JobState, Purpose, Worker
 
-THINNED = "thinned out, to keep within the daily budget"
+THINNED = "thinned out, since commits arrive faster than the budget or the hosts allow"
 # The scheduled work that may wait, as a share of what the hardware can do in a day.
 _BACKLOG = 0.25
 # How many commits may wait for a benchmark's first run, before its cost is guessed.
@@ -59,10 +60,21 @@ class _Line:
 
 
 def thin_queues() -> None:
-    for budget in Budget.objects.all():
-        allowance = Allowance(budget)
-        _give_up_oversized(budget, allowance)
-        _thin(budget.hardware, allowance)
+    budgets = {budget.hardware: budget for budget in Budget.objects.all()}
+    waiting = Job.objects.filter(state=JobState.QUEUED).exclude(hardware="")
+    for hardware in set(waiting.values_list("hardware", flat=True)):
+        hosts = Worker.objects.enrolled().known().filter(hardware=hardware).count() or 1
+        capacity = hosts * DAY.total_seconds()
+        if budget := budgets.get(hardware):
+            allowance = Allowance(budget)
+            _give_up_oversized(budget, allowance)
+            lines = _lines(hardware, allowance.cost)
+            lines = [
+                each for each in lines if allowance.knows(each.shape) or len(each.jobs) > _UNTRIED
+            ]
+            _thin(lines, min(allowance.limit, capacity))
+        else:
+            _thin(_lines(hardware, Durations(hardware).longest), capacity)
 
 
 def _give_up_oversized(budget: Budget, allowance: Allowance) -> None:
@@ -74,19 +86,22 @@ def _give_up_oversized(budget: Budget, allowance: Allowance) -> None:
                 states.give_up(job, why)
 
 
-def _thin(hardware: str, allowance: Allowance) -> None:
-    """The benchmark with the most work waiting loses a commit, so cheap ones lose theirs last."""
-    hosts = Worker.objects.enrolled().known().filter(hardware=hardware).count() or 1
-    most = _BACKLOG * min(allowance.limit, hosts * DAY.total_seconds())
-    queued = Job.objects.filter(state=JobState.QUEUED, hardware=hardware, purpose=Purpose.SCHEDULED)
+def _scheduled() -> QuerySet[Job]:
+    return Job.objects.filter(state=JobState.QUEUED, purpose=Purpose.SCHEDULED)
+
+
+def _lines(hardware: str, cost: Callable[[str], float | None]) -> list[_Line]:
     by_shape: dict[str, dict[int, int]] = defaultdict(dict)
-    unreleased = queued.filter(commit__position__isnull=False, commit__tags=None)
-    for pk, shape, position in unreleased.values_list("pk", "shape", "commit__position"):
+    jobs = _scheduled().filter(hardware=hardware, commit__position__isnull=False, commit__tags=None)
+    for pk, shape, position in jobs.values_list("pk", "shape", "commit__position"):
         by_shape[shape][position or 0] = pk
-    lines = [_Line(hardware, s, allowance.cost(s), jobs) for s, jobs in by_shape.items()]
-    lines = [line for line in lines if allowance.knows(line.shape) or len(line.jobs) > _UNTRIED]
+    return [_Line(hardware, shape, cost(shape) or 0, each) for shape, each in by_shape.items()]
+
+
+def _thin(lines: list[_Line], seconds_a_day: float) -> None:
+    """The benchmark with the most work waiting loses a commit, so cheap ones lose theirs last."""
     dropped = []
-    while sum(line.backlog for line in lines) > most:
+    while sum(line.backlog for line in lines) > _BACKLOG * seconds_a_day:
         dropped.append(max(lines, key=lambda line: line.backlog).drop_one())
     if dropped:
-        states.cancel(queued.filter(pk__in=dropped), THINNED)
+        states.cancel(_scheduled().filter(pk__in=dropped), THINNED)

@@ -40,6 +40,8 @@ def make_app(queue: str) -> Celery:
         broker_channel_error_retry=True,
         task_default_queue=queue,
         task_ignore_result=True,
+        # No task is acknowledged late, so this only stills a warning at each lost connection.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_enable_remote_control=False,
         worker_prefetch_multiplier=1,
         **_broker_settings(),

@@ -62,15 +62,17 @@ def secret_values(host: Mapping[str, str] = os.environ) -> list[str]:
 
 
 def without_shared_caches(variables: Mapping[str, str], kept: list[str]) -> dict[str, str]:
-    """Drops what points at the host's caches, such as HF_HOME or CCACHE_DIR.
-
-    Settings stay where they are, so that uv and pip still find the operator's package index.
-    """
+    """Drops what points at the host's caches, such as HF_HOME or CCACHE_DIR."""
     return {
         name: value
         for name, value in variables.items()
         if name in kept or not (_is_place(name, value) or name in _PRIVATE)
-    } | {"XDG_CONFIG_HOME": variables.get("XDG_CONFIG_HOME") or str(Path.home() / ".config")}
+    } | tool_settings(variables)
+
+
+def tool_settings(variables: Mapping[str, str]) -> dict[str, str]:
+    """They stay put when HOME moves, so that uv and pip still find the operator's package index."""
+    return {"XDG_CONFIG_HOME": variables.get("XDG_CONFIG_HOME") or str(Path.home() / ".config")}
 
 
 def private_caches(caches: Path) -> dict[str, str]:

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from runners.engine.perform import Bench, perform
+from runners.engine.variables import tool_settings
 from runners.engine.workspace import Workspace
 from runners.errors import PacewatchError
 from runners.home import write_atomically
@@ -20,9 +21,12 @@ def main(folder: Path, workspace_root: Path) -> None:
     assignment = Assignment.model_validate_json((folder / ASSIGNMENT).read_bytes())
     workspace = Workspace(workspace_root, assignment.zone)
     try:
-        caches = workspace.open_caches(private=assignment.unmerged)
-        # For unmerged code they win over whatever a sandbox has set.
-        variables = {**os.environ, **caches} if assignment.unmerged else {**caches, **os.environ}
+        # A sandbox may leave nothing but the zone to write to, whatever the commit.
+        private = assignment.unmerged or not os.access(os.environ.get("HOME", ""), os.W_OK)
+        caches = workspace.open_caches(private=private)
+        variables = {**caches, **os.environ}
+        if private:
+            variables |= tool_settings(os.environ) | caches
         bench = Bench(workspace, folder, variables, lambda line: print(line, flush=True))
         report = perform(assignment.work, bench)
     except (PacewatchError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,4 +64,10 @@ class Config:
         for name, folder in (("spool", self.spool), ("installations", self.installed)):
             if free_bytes(folder) < self.least_free:
                 return f"the disk that holds its {name} is full"
+            try:  # A quota or a read-only mount leaves plenty of space free.
+                folder.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
+                    trial.write(b"trial")
+            except OSError as error:
+                return f"it cannot write to its {name} ({error.strerror})"
         return ""

@@ -25,6 +25,9 @@ _LOG_TAIL = 400_000
 _LARGEST_REPORT = 2**30
 # How often a server that answers everything else may fail on one report.
 _MOST_FAILURES = 5
+# These say what was measured, and come from the suite or from us. Were a password "pacewatch",
+# hiding it here would file the results under another series.
+_IDENTITY = {"outcome", "benchmark", "params", "status", "tool", "settings", "packages"}
 
 logger = logging.getLogger(__name__)
 
@@ -110,6 +113,7 @@ class Spool:
         except RefusedError as error:
             if error.status not in (400, 404, 413, 422):
                 raise
+            self._check_in()  # A proxy can answer 404 for a server that is away.
             self._give_up(folder, safe, error, tell=error.status != 404)
         except TransientError as error:
             self._check_in()  # Raises if the trouble is not this report's.
@@ -151,8 +155,7 @@ class Spool:
 def _redacted(value: Any, secrets: Sequence[str]) -> Any:
     """Everywhere, since a secret can also be in a command line, a warning or a profile."""
     if isinstance(value, dict):
-        # A case is known by its parameters, which come from the suite and have to stay as they are.
-        return {k: v if k == "params" else _redacted(v, secrets) for k, v in value.items()}
+        return {k: v if k in _IDENTITY else _redacted(v, secrets) for k, v in value.items()}
     if isinstance(value, list):
         return [_redacted(each, secrets) for each in value]
     return redact(value, secrets) if isinstance(value, str) else value

@@ -1,0 +1,109 @@
+"""Runs jobs on PostgreSQL, Redis and three workers, and injects a fault every few jobs.
+
+    python -m benchmarks.faults [--jobs N] [--seed N]
+
+The seed fixes the order and the lengths of the faults. It needs Linux, and no GPU.
+"""
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.faults import audit
+from benchmarks.faults.injection import FAULTS
+from benchmarks.faults.rig import GPUS, Rig
+
+_MOST_JOBS_PER_FAULT = 4
+_SETTLING_SECONDS = 60
+
+
+def inject(rig: Rig, jobs: int, rng: random.Random) -> Counter[str]:
+    """Each fault first strikes during a benchmark. Later, half of them strike at any moment."""
+    count = max(len(FAULTS), jobs // _MOST_JOBS_PER_FAULT)
+    plan = [fault for _ in range(count) for fault in rng.sample(FAULTS, len(FAULTS))][:count]
+    struck: Counter[str] = Counter()
+    hold = rig.folder / "hold"
+    for number, fault in enumerate(plan, 1):
+        worker, delay = rng.choice(list(GPUS)), rng.uniform(0, 4)
+        during_benchmark = rng.random() < 0.5 or fault.__name__ not in struck
+        if during_benchmark:
+            hold.touch()
+        rig.push(jobs * number // count - len(rig.commits))
+        if during_benchmark:
+            worker = _held_worker(rig)
+        else:
+            time.sleep(delay)
+        print(f"{len(rig.commits):>4} jobs: {fault.__name__}", file=sys.stderr, flush=True)
+        with fault(rig, worker, rng):
+            hold.unlink(missing_ok=True)
+        struck[fault.__name__] += 1
+        rig.wait_for(lambda: rig.unfinished() <= 2, f"jobs to end after {fault.__name__}")
+    return struck
+
+
+def _held_worker(rig: Rig) -> str:
+    for old in rig.folder.glob("held-*"):
+        old.unlink()
+    rig.wait_for(lambda: any(rig.folder.glob("held-*")), "a benchmark to start")
+    return next(rig.folder.glob("held-*")).name.removeprefix("held-")
+
+
+def _settled_leftovers(rig: Rig) -> list[str]:
+    """An attempt that was overtaken may still be on its way out."""
+    deadline = time.monotonic() + _SETTLING_SECONDS
+    while (found := list(audit.leftovers(rig))) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return found
+
+
+def run(rig: Rig, jobs: int, seed: int) -> list[str]:
+    watch = audit.GpuWatch(rig)
+    problems = []
+    try:
+        struck = inject(rig, jobs, random.Random(seed))
+        mended, upkeep = time.time(), rig.folder / "server" / "last-upkeep"
+        print(*(f"{count:>5} × {name}" for name, count in sorted(struck.items())), sep="\n")
+        rig.wait_for(lambda: not rig.unfinished(), "the last jobs")
+        rig.wait_for(lambda: upkeep.exists() and upkeep.stat().st_mtime > mended, "the scheduler")
+    except TimeoutError as error:
+        problems.append(str(error))
+    problems += _settled_leftovers(rig)
+    rig.stop()
+    problems += _settled_leftovers(rig)
+    watch.ended.set()
+    for process in rig.processes():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    print(*audit.tally(rig), sep="\n")
+    if not rig.disks.real:
+        print("No private mounts are allowed here, so a file-size limit stood in for a full disk.")
+    return [*problems, *rig.crashes, *watch.problems(), *audit.jobs(rig)]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if args.jobs < len(FAULTS):
+        parser.error(f"--jobs must be at least {len(FAULTS)}, one for each fault")
+    folder = Path(tempfile.mkdtemp(prefix="pacewatch-faults-")).resolve()
+    print(f"The logs are in {folder}, which stays if the run fails.", file=sys.stderr)
+    with ExitStack() as cleanup:
+        problems = run(Rig(folder, args.seed, cleanup), args.jobs, args.seed)
+    print(*dict.fromkeys(problems), "NOT CLEAN" if problems else "clean", sep="\n")
+    if not problems:
+        shutil.rmtree(folder)
+    return int(bool(problems))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,107 @@
+"""The faults. Each begins on entry and is mended on exit. In between, held benchmarks go on."""
+
+import random
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+from celery import Celery
+
+from benchmarks.faults.rig import HARDWARE, LEASE_SECONDS, Rig
+from runners.broker.app import TAKE_JOBS, hardware_queue
+
+
+@contextmanager
+def kill_worker(rig: Rig, worker: str, rng: random.Random) -> Iterator[None]:
+    rig.kill(worker)
+    yield
+    time.sleep(rng.uniform(0, 2))
+    rig.start(worker)
+
+
+@contextmanager
+def kill_web(rig: Rig, worker: str, rng: random.Random) -> Iterator[None]:
+    rig.kill("web")
+    yield
+    time.sleep(rng.uniform(0, LEASE_SECONDS))
+    rig.start("web")
+    rig.wait_for(rig.healthy, "the web process")
+
+
+@contextmanager
+def kill_tasks_and_scheduler(rig: Rig, worker: str, rng: random.Random) -> Iterator[None]:
+    rig.kill("tasks")
+    rig.kill("scheduler")
+    yield
+    rig.start("tasks")
+    rig.start("scheduler")
+
+
+@contextmanager
+def freeze_worker(rig: Rig, worker: str, rng: random.Random) -> Iterator[None]:
+    """For longer than its lease. Half of the time its benchmark freezes with it."""
+    top = psutil.Process(rig.parts[worker].pid)
+    frozen = [top, *(top.children(recursive=True) if rng.random() < 0.5 else [])]
+    for process in frozen:
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()
+    try:
+        yield
+        time.sleep(2 * LEASE_SECONDS)
+    finally:
+        for process in frozen:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+@contextmanager
+def wipe_redis(rig: Rig, worker: str, rng: random.Random) -> Iterator[None]:
+    rig.redis.stop()  # It saves nothing, so it comes back empty.
+    yield
+    time.sleep(rng.uniform(0, 3))
+    rig.redis.start()
+
+
+@contextmanager
+def restart_database(rig: Rig, worker: str, rng: random.Random) -> Iterator[None]:
+    rig.postgres.stop()
+    yield
+    time.sleep(rng.uniform(1, LEASE_SECONDS))
+    rig.postgres.start()
+    rig.wait_for(rig.healthy, "the web process to reach the database")
+
+
+@contextmanager
+def fill_spool_disk(rig: Rig, worker: str, rng: random.Random) -> Iterator[None]:
+    unfit = "SELECT 1 FROM dashboard_worker WHERE host = %s AND problem <> ''"
+    with rig.disks.full(rig.spool(worker), psutil.Process(rig.parts[worker].pid)):
+        yield
+        rig.wait_for(lambda: rig.rows(unfit, worker), f"{worker} to say that its disk is full")
+
+
+@contextmanager
+def duplicate_deliveries(rig: Rig, worker: str, rng: random.Random) -> Iterator[None]:
+    """Of webhooks, of wake-ups, and of every claim, heartbeat and report."""
+    rig.relay.unreliable = True
+    for delivery in (rig.delivery, rig.delivery, str(uuid.uuid4())):
+        rig.deliver(delivery)
+    with Celery(broker=rig.redis.url, fixups=[]) as app:
+        for _ in range(10):
+            app.send_task(TAKE_JOBS, queue=hardware_queue(HARDWARE))
+    yield
+    rig.wait_for(lambda: not rig.unfinished(), "jobs to end despite the duplicates")
+    rig.relay.unreliable = False
+
+
+FAULTS = [
+    kill_worker,
+    kill_web,
+    kill_tasks_and_scheduler,
+    freeze_worker,
+    wipe_redis,
+    restart_database,
+    fill_spool_disk,
+    duplicate_deliveries,
+]
