@@ -2,19 +2,32 @@
 
 name: pacewatch
 
+x-confined: &confined
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
 x-server: &server
+  <<: *confined
   build: {context: ., target: server}
   init: true
-  restart: unless-stopped
+  env_file: [{path: server.env, required: false}]
   environment:
     DATABASE_URL: postgres://pacewatch:${POSTGRES_PASSWORD:?set it in .env}@postgres/pacewatch
     REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis/0
     PACEWATCH_PUBLIC_URL: ${PACEWATCH_PUBLIC_URL:-http://127.0.0.1:8000}
     PACEWATCH_ALLOWED_HOSTS: web
   volumes: [server:/var/lib/pacewatch]
+  networks: [default, database]
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
+
+# The file stays fresh only while the scheduler, Redis and the tasks all work.
+x-upkeep: &upkeep
+  test: [CMD-SHELL, 'find "$$PACEWATCH_HOME/last-upkeep" -mmin -2 | grep -q .']
+  interval: 15s
+  start_period: 90s
 
 services:
   web:
@@ -29,15 +42,18 @@ services:
   scheduler:
     <<: *server
     command: [serve, scheduler]
+    healthcheck: *upkeep
 
   tasks:
     <<: *server
     command: [serve, tasks]
+    healthcheck: *upkeep
 
   postgres:
+    <<: *confined
     image: postgres:17
     user: postgres
-    restart: unless-stopped
+    networks: [database]
     environment:
       POSTGRES_USER: pacewatch
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
@@ -48,9 +64,9 @@ services:
 
   # It holds only wake-ups, so it needs no volume.
   redis:
+    <<: *confined
     image: redis:7
     user: redis
-    restart: unless-stopped
     command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?set it in .env}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}
@@ -58,11 +74,13 @@ services:
       test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
       interval: 5s
 
+  # It has no init process and no health check: a benchmark could read the token from either's
+  # environment. The server raises an alert when the worker falls silent.
   worker:
+    <<: *confined
     profiles: [gpu]
     build: {context: ., target: worker}
-    init: true
-    restart: unless-stopped
+    env_file: [{path: worker.env, required: false}]
     stop_grace_period: 30s
     command: [worker, --hardware, "${PACEWATCH_HARDWARE:-gpu}"]
     environment:
@@ -79,6 +97,9 @@ services:
           devices: [{driver: nvidia, count: all, capabilities: [gpu]}]
     depends_on:
       web: {condition: service_healthy}
+
+networks:
+  database: {internal: true}
 
 volumes:
   server:

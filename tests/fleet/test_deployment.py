@@ -1,0 +1,17 @@
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+# The server sets these itself, for git.
+INTERNAL = {"PACEWATCH_GIT_USER", "PACEWATCH_GIT_PASSWORD"}
+
+
+def variables_in(*paths):
+    return {name for p in paths for name in re.findall(r"PACEWATCH_[A-Z_]*[A-Z]\b", p.read_text())}
+
+
+def test_the_manual_lists_every_variable():
+    sources = [*ROOT.glob("runners/**/*.py"), *ROOT.glob("dashboard/**/*.py")]
+    used = variables_in(*sources, ROOT / "docker-compose.yml") - INTERNAL
+    assert "PACEWATCH_TOKEN" in used
+    assert used - variables_in(ROOT / "docs" / "deployment.md") == set()
