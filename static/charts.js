@@ -30,8 +30,8 @@
     return {
       ...layout,
       font: { family, size: 11, color: colour("var(--muted)") },
-      xaxis: { ...axis, ...layout.xaxis },
-      yaxis: { ...axis, ticklabelstandoff: 6, fixedrange: true, ...layout.yaxis },
+      xaxis: { ...axis, ticklabelstandoff: 5, ...layout.xaxis },
+      yaxis: { ...axis, ticklabelstandoff: 6, showline: false, fixedrange: true, ...layout.yaxis },
       margin: { t: 8, r: 12, b: 24, l: 8, ...layout.margin },
       hovermode: "closest",
       hoverdistance: 40,

@@ -28,7 +28,8 @@ class Panel:
     def name_of(self, series: Series) -> str:
         case = series.case
         model = short_model(param(case, "model")) if self.overlay in ("both", "models") else ""
-        return joined(model, case.hardware, tool_name(case))
+        hardware = "" if model and self.overlay == "models" else case.hardware
+        return joined(model, hardware, tool_name(case))
 
 
 def panels_of(series: Iterable[Series], overlay: str = "both") -> list[Panel]:

@@ -43,7 +43,7 @@ def phases_chart(title: str, sides: Mapping[str, Mapping[str, float]]) -> Chart:
 def import_changes_chart(changes: Sequence[ImportChange]) -> Chart:
     shown = changes[:_MOST_BARS]
     about = [
-        f"<b>{each.kind.capitalize()}</b>, {counted(each.modules, 'module')}<br>{_chain(each.chain)}"
+        f"<b>{each.kind}</b>, {counted(each.modules, 'module')}<br>{_chain(each.chain)}"
         for each in shown
     ]
     seconds = [each.seconds for each in shown]

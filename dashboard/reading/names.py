@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from dashboard.ingest.catalogue import UNNAMED_TOOL
 from dashboard.models import Case
 from runners.protocol.metrics import MAIN_METRICS
 from runners.protocol.results import OWN_TOOL
@@ -43,7 +44,7 @@ def case_name(case: Case, without: Collection[str] = ()) -> str:
 
 
 def tool_name(case: Case) -> str:
-    return "" if case.tool == OWN_TOOL else case.tool
+    return "" if case.tool in (OWN_TOOL, UNNAMED_TOOL) else case.tool
 
 
 def short_model(model: str) -> str:

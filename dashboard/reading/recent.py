@@ -87,6 +87,10 @@ class HeatRow:
     cells: list[HeatCell]
 
     @property
+    def worsened(self) -> bool:
+        return any(cell.movement and cell.movement.tone == "worse" for cell in self.cells)
+
+    @property
     def name(self) -> str:
         return short_model(self.value) if self.field == "model" else self.value
 
@@ -98,10 +102,11 @@ def heat_map(series: Sequence[Series], movements: Sequence[Movement]) -> list[He
     for movement in movements:
         cells[_row(movement.series), movement.series.case.hardware].append(movement)
     rows = sorted({row for row, _ in known}, key=lambda row: (row[0] != "model", natural(row[1])))
-    return [
+    found = [
         HeatRow(*row, [HeatCell(h, _leading(cells[row, h]), (row, h) in known) for h in hardware])
         for row in rows
     ]
+    return sorted(found, key=lambda row: not row.worsened)
 
 
 def _row(series: Series) -> tuple[str, str]:

@@ -18,6 +18,7 @@ _TONES = {
     "busy": "pending running queued waiting acknowledged suspected busy",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+_TONE_OF["not measured"] = "warning"
 _SPANS = ((86400, "d"), (3600, "h"), (60, "min"))
 
 
@@ -45,7 +46,7 @@ def change(value: float | None, tone: str = "", note: str = "") -> Cell:
 
 def commit(project: Project, which: Commit, *, subject: bool = False) -> Cell:
     note = which.subject if subject else ""
-    return Cell(which.sha[:7], which.sha, links.commit(project, which.sha), note, "code")
+    return Cell(which.sha[:7], which.sha, links.commit(project, which.sha), note, "code inline")
 
 
 def case(which: Case, url: str = "") -> Cell:

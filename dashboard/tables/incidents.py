@@ -78,9 +78,11 @@ def reach_table(reaches: Sequence[Reach]) -> Table:
 
 
 def _reach(statuses: Sequence[str]) -> Cell:
+    if not statuses:
+        return Cell("–", "", style="quiet")
     word = next((each for each in ("affected", "clean") if each in statuses), "not measured")
-    note = f"{statuses.count(word)} of {len(statuses)} cases" if len(statuses) > 1 else ""
-    return cells.status(word, note)
+    note = f"{statuses.count(word)} of {len(statuses)} cases" if len(set(statuses)) > 1 else ""
+    return Cell(word, note=note, style=f"pill inline {cells.tone_of(word)}")
 
 
 def probe_table(project: Project, jobs: Sequence[Job], series: Series | None) -> Table:
@@ -110,7 +112,7 @@ def probe_table(project: Project, jobs: Sequence[Job], series: Series | None) ->
     return Table("bisection", "Confirmation and bisection", columns, rows)
 
 
-def drift_table(project: Project, title: str, drifts: Sequence[Drift]) -> Table:
+def drift_table(project: Project, title: str, drifts: Sequence[Drift], limit: int) -> Table:
     columns = [
         *(Column("Series", "wide"), Column("Unit", shown=False)),
         *(Column("Base", shown=False), Column("Now", shown=False), Column("Change", "number")),
@@ -138,4 +140,4 @@ def drift_table(project: Project, title: str, drifts: Sequence[Drift]) -> Table:
         for drift in drifts
         for series, judged in [(drift.series, drift.judgement)]
     ]
-    return Table("drift", title, columns, rows, limit=5)
+    return Table("drift", title, columns, rows, limit=limit)

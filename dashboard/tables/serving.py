@@ -37,7 +37,7 @@ def serving_table(project: Project, rows: Sequence[ServingRow], statistic: str) 
         ]
         for row in rows
     ]
-    return Table("serving", "Every case", columns, body, sortable=True, limit=48)
+    return Table("serving", "Every case", columns, body, sortable=True, limit=16)
 
 
 def hardware_table(
@@ -58,7 +58,7 @@ def hardware_table(
         for work, old in first.items()
         if (new := second.get(work)) and old.readings and new.readings
     ]
-    return Table("hardware", f"{pair[1]} against {pair[0]}", columns, body, True, limit=16)
+    return Table("hardware", f"{pair[1]} against {pair[0]}", columns, body, True, limit=8)
 
 
 def _work(row: ServingRow) -> str:

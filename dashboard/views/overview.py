@@ -17,7 +17,7 @@ from dashboard.views.access import project_page
 from dashboard.views.trends import TrendQuery
 
 _TILES, _TILES_AT_HOME = 8, 4
-_CHARTS = 4
+_CHARTS = 6
 _JOBS = 8
 
 
@@ -42,6 +42,7 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
     trends = TrendQuery.of(request, project).page(summary.shelf, _CHARTS, first=moved)
     if query.text(request, "csv") == "points":
         return responses.csv_file(trends.points())
+    rows = max(3, len(heat) * 5 // 6)  # As tall as the heat map beside it.
     context = {
         "project": project,
         "summary": summary,
@@ -49,7 +50,7 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         "heat": heat,
         "heat_table": heat_table(heat),
         "baseline": baseline,
-        "drift": drift_table(project, f"Drift since {baseline and baseline.name}", drifts),
+        "drift": drift_table(project, f"Drift since {baseline and baseline.name}", drifts, rows),
         "ranges": ["10", "100", "500"],
         "trends": trends,
         "jobs": job_table(listed(project.jobs.order_by("-pk"))[:_JOBS], "Recent jobs"),

@@ -12,7 +12,7 @@ from dashboard.tables.serving import LATENCIES, hardware_table, serving_table
 from dashboard.views import query, responses
 from dashboard.views.access import project_page
 
-_MOST_CHARTS = 6
+_MOST_CHARTS = 4
 
 
 @gzip_page
@@ -26,21 +26,22 @@ def models(request: HttpRequest, project: Project) -> HttpResponse:
     latency = query.choice(request, "latency", LATENCIES)
     rows = serving_rows(shelf, cases, query.commit(request, project, "commit"))
     hardware = sorted({row.case.hardware for row in rows}, key=natural)
-    first = query.text(request, "first") or next(iter(hardware), "")
+    first = query.text(request, "against") or next(iter(hardware), "")
     others = [name for name in hardware if name != first]
-    second = query.text(request, "second")
+    second = query.text(request, "compare")
     second = second if second in others else next(iter(others), "")
     delay = charts.latency(latency, statistic)
+    by_frames = [
+        *charts.frame_curves(rows, charts.latency("ttft", statistic)),
+        *charts.frame_curves(rows, charts.memory(rows)),
+    ]
     groups = {
         "Throughput against latency, by concurrency": [*charts.load_curves(rows, delay)],
         "Image beside video": [
             *charts.modality_bars(rows, charts.throughput, "higher"),
             *charts.modality_bars(rows, delay, "lower"),
         ],
-        "By frame count": [
-            *charts.frame_curves(rows, charts.latency("ttft", statistic)),
-            *charts.frame_curves(rows, charts.memory(rows)),
-        ],
+        "By frame count": sorted(by_frames, key=lambda chart: natural(chart.title)),
     }
     context = {
         "project": project,
@@ -49,7 +50,7 @@ def models(request: HttpRequest, project: Project) -> HttpResponse:
         "looks": [
             Menu("statistic", statistic, list(STATISTICS)),
             Menu("latency", latency, list(LATENCIES)),
-            *([Menu("first", first, hardware), Menu("second", second, others)] if second else []),
+            *([Menu("compare", second, others), Menu("against", first, hardware)] if second else []),
         ],
         "table": serving_table(project, rows, statistic),
         "against": second and hardware_table(project, rows, (first, second), statistic),
