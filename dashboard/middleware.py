@@ -1,5 +1,6 @@
 """Rules for every request and response."""
 
+import json
 from collections.abc import Callable
 
 from django.conf import settings
@@ -12,6 +13,12 @@ BODY_LIMIT = 25 * 2**20
 _LARGE_ROUTES = ("/report", "/imports", "/imports/", "/imports/runs")
 # An export goes to disk, and is read a line at a time.
 _RESTORE_LIMIT = 16 * 2**30
+_API_ERRORS = {
+    400: "The request is malformed, has too many parts, or names a host that is not allowed.",
+    404: "There is no such route. /api/v1/docs lists them.",
+    405: "This route does not take that method. See the Allow header.",
+    500: "The server failed. Its log has the cause.",
+}
 # Plotly sets inline styles, and draws downloads through blob: images.
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -33,6 +40,22 @@ def limit_body(handle: Handler) -> Handler:
             # Django would read a chunked body as empty.
             return JsonResponse({"detail": "Send a Content-Length header."}, status=411)
         return handle(request)
+
+    return middleware
+
+
+def api_errors(handle: Handler) -> Handler:
+    """Django answers a wrong address or method, and a crash, before or after the API's handlers."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = handle(request)
+        is_json = response.get("Content-Type", "").startswith("application/json")
+        if request.path.startswith("/api/") and response.status_code >= 400 and not is_json:
+            detail = _API_ERRORS.get(response.status_code, response.reason_phrase)
+            response.content = json.dumps({"detail": detail})
+            response["Content-Type"] = "application/json"
+            del response["Content-Length"]
+        return response
 
     return middleware
 

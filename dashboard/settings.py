@@ -78,6 +78,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "dashboard.middleware.api_errors",
     "dashboard.middleware.limit_body",
     "dashboard.middleware.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",

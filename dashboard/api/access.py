@@ -2,18 +2,16 @@
 
 from datetime import datetime
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from dashboard.accounts.users import add_user, change_user
+from dashboard.accounts import tokens, users
 from dashboard.api.auth import ADMIN, ApiRequest
 from dashboard.api.paging import Page, Paging, given, page
+from dashboard.errors import NotFoundError
 from dashboard.models import Scope, Token
-from dashboard.sign_in_links import sign_in_path
 from runners.protocol.fields import Name
 
 router = Router(tags=["access"], auth=ADMIN)
@@ -41,6 +39,11 @@ class TokenItem(TokenRequest):
 
 class NewToken(TokenItem):
     secret: str = Field(description="It is never shown again.")
+
+
+class UserQuery(Paging):
+    admin: bool | None = None
+    active: bool | None = None
 
 
 class UserRequest(BaseModel):
@@ -73,14 +76,14 @@ class SignInLink(BaseModel):
 @router.get("/tokens", response=Page[TokenItem])
 def list_tokens(request: ApiRequest, query: Query[TokenQuery]) -> object:
     """Those in force."""
-    tokens = Token.objects.active().filter(**given(scope=query.scope, name=query.name))
-    return page(request, query, tokens.select_related("project"), TokenItem.of)
+    found = Token.objects.active().filter(**given(scope=query.scope, name=query.name))
+    return page(request, query, found.select_related("project"), TokenItem.of)
 
 
 @router.post("/tokens", response=NewToken)
 def create_token(request: ApiRequest, wanted: TokenRequest) -> NewToken:
     project = request.auth.project(wanted.project) if wanted.project else None
-    secret = Token.objects.issue(wanted.name, wanted.scope, project)
+    secret = tokens.issue_token(wanted.name, wanted.scope, project)
     token = Token.objects.matching(secret)
     assert token, "it was issued just now"
     return NewToken(**dict(TokenItem.of(token)), secret=secret)
@@ -88,30 +91,29 @@ def create_token(request: ApiRequest, wanted: TokenRequest) -> NewToken:
 
 @router.delete("/tokens/{int:token}", response={204: None})
 def revoke_token(request: ApiRequest, token: int) -> None:
-    found = get_object_or_404(Token.objects.active(), pk=token)
-    found.revoked_at = timezone.now()
-    found.save(update_fields=["revoked_at"])
+    if not tokens.revoke_tokens(Token.objects.filter(pk=token)):
+        raise NotFoundError(f"No token {token} is in force.")
 
 
 @router.get("/users", response=Page[UserItem])
-def list_users(request: ApiRequest, paging: Query[Paging]) -> object:
-    return page(request, paging, User.objects.all(), UserItem.of)
+def list_users(request: ApiRequest, query: Query[UserQuery]) -> object:
+    found = User.objects.filter(**given(is_staff=query.admin, is_active=query.active))
+    return page(request, query, found, UserItem.of)
 
 
 @router.post("/users", response=UserItem)
 def create_user(request: ApiRequest, wanted: UserRequest) -> UserItem:
     """The user has no password. Send them a sign-in link."""
-    return UserItem.of(add_user(wanted.name, admin=wanted.admin))
+    return UserItem.of(users.add_user(wanted.name, admin=wanted.admin))
 
 
 @router.patch("/users/{int:user}", response=UserItem)
 def update_user(request: ApiRequest, user: int, change: UserChange) -> UserItem:
     found = get_object_or_404(User, pk=user)
-    change_user(found, admin=change.admin, active=change.active)
+    users.change_user(found, admin=change.admin, active=change.active)
     return UserItem.of(found)
 
 
 @router.post("/users/{int:user}/sign-in-links", response=SignInLink)
 def create_sign_in_link(request: ApiRequest, user: int) -> SignInLink:
-    found = get_object_or_404(User, pk=user, is_active=True)
-    return SignInLink(url=settings.PUBLIC_URL + sign_in_path(found.username))
+    return SignInLink(url=users.sign_in_link(get_object_or_404(User, pk=user)))

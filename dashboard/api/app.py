@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
-from ninja import NinjaAPI, Swagger
+from ninja import Swagger
 from ninja.errors import HttpError, ValidationError
 
 from dashboard.api import (
     access,
     attempts,
+    commits,
+    comparisons,
     exchange,
     fleet,
     forges,
@@ -19,27 +21,33 @@ from dashboard.api import (
     projects,
     results,
     series,
+    summaries,
 )
+from dashboard.api.specification import DescribedApi
 from dashboard.errors import NotFoundError
 from runners import __version__
 from runners.errors import InputError
 
 _MOST_PROBLEMS = 10
 
-api = NinjaAPI(
+api = DescribedApi(
     title="Pacewatch",
     version=__version__,
+    description="Times are in seconds, and sizes in bytes. Follow `next` through a list.",
     urls_namespace="api",
     # Swagger UI would otherwise ask an outside service to validate the specification.
     docs=Swagger(settings={"validatorUrl": None}),
 )
 for module in (
     projects,
+    commits,
     series,
+    summaries,
     results,
     jobs,
     fleet,
     gate,
+    comparisons,
     incidents,
     exchange,
     forges,

@@ -25,6 +25,8 @@ from runners.protocol.jobs import (
 
 router = Router(tags=["workers"], auth=WORKER)
 
+_PACK = "application/x-git-packed-objects"
+
 
 @router.post("/workers", response={204: None})
 def check_in(request: ApiRequest, hello: Introduction) -> None:
@@ -50,11 +52,14 @@ def renew_lease(request: ApiRequest, attempt: UUID, beat: Heartbeat) -> Heartbea
     return HeartbeatReply(stop=not leasing.renew(_held(request, attempt), beat))
 
 
-@router.get("/attempts/{uuid:attempt}/source/{commit}")
+@router.get(
+    "/attempts/{uuid:attempt}/source/{commit}",
+    openapi_extra={"responses": {200: {"content": {_PACK: {"schema": {"type": "string"}}}}}},
+)
 def get_source(request: ApiRequest, attempt: UUID, commit: str) -> FileResponse:
     """A git pack of the commit, without its history."""
     pack = source_pack(_held(request, attempt), commit)
-    return FileResponse(pack, content_type="application/x-git-packed-objects")
+    return FileResponse(pack, content_type=_PACK)
 
 
 @router.post("/attempts/{uuid:attempt}/report", response={204: None})

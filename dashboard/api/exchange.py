@@ -9,6 +9,7 @@ from ninja import File, Form, Router, UploadedFile
 from pydantic import BaseModel, Field, RootModel
 
 from dashboard.api.auth import READ, WRITE, ApiRequest
+from dashboard.api.examples import EXPORT
 from dashboard.exchange.exporting import export_lines
 from dashboard.exchange.importing import Importer, import_files
 from dashboard.exchange.restoring import restore
@@ -21,7 +22,9 @@ from runners.protocol.imports import FileReport, ReadFile
 
 router = Router(tags=["import and export"], auth=WRITE)
 
-_JSON_LINES: dict[str, Any] = {"application/jsonl": {"schema": {"type": "string"}}}
+_JSON_LINES: dict[str, Any] = {
+    "application/jsonl": {"schema": {"type": "string"}, "example": EXPORT}
+}
 
 
 class ImportOptions(BaseModel):

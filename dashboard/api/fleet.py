@@ -8,7 +8,7 @@ from ninja.errors import HttpError
 from pydantic import BaseModel, Field
 
 from dashboard.api.auth import ADMIN, READ, WRITE, ApiRequest
-from dashboard.api.paging import Page, Paging, page
+from dashboard.api.paging import Page, Paging, page, page_of_list
 from dashboard.fleet import control, overview
 from dashboard.models import Alert, AlertKind, Worker
 
@@ -44,6 +44,10 @@ class HardwareItem(BaseModel):
     queued_hours: float
     workers: list[WorkerItem]
 
+    @classmethod
+    def of(cls, status: overview.HardwareStatus) -> "HardwareItem":
+        return cls(**vars(status) | {"workers": list(map(WorkerItem.of, status.workers))})
+
 
 class WorkerChange(BaseModel):
     draining: bool
@@ -66,15 +70,11 @@ class AlertItem(BaseModel):
 
 
 @router.get("/fleet", response=Page[HardwareItem])
-def list_hardware(request: ApiRequest) -> object:
+def list_hardware(request: ApiRequest, paging: Query[Paging]) -> object:
     """Each hardware, with its workers. It needs a token, even beside public projects."""
     if not (request.auth.token or request.auth.signed_in):
         raise HttpError(401, "The fleet is not public. Send a token.")
-    items = [
-        HardwareItem(**vars(each) | {"workers": list(map(WorkerItem.of, each.workers))})
-        for each in overview.fleet(request.auth.projects())
-    ]
-    return {"items": items, "next": None}
+    return page_of_list(request, paging, overview.fleet(request.auth.projects()), HardwareItem.of)
 
 
 @router.patch("/fleet/workers/{int:worker}", response={204: None}, auth=WRITE)

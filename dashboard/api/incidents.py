@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from dashboard.api.auth import ADMIN, READ, WRITE, ApiRequest
 from dashboard.api.jobs import JobItem
-from dashboard.api.paging import Page, Paging, given, page
+from dashboard.api.paging import LARGEST_ID, Page, Paging, given, page
 from dashboard.api.series import SeriesItem
 from dashboard.history.revisions import find_commit
 from dashboard.incidents import drift
@@ -46,6 +46,11 @@ class IncidentItem(BaseModel):
         culprit = incident.culprit.sha if incident.culprit else None
         commits = {"first": incident.first.sha, "last": incident.last.sha, "culprit": culprit}
         return cls.model_validate(vars(incident) | commits)
+
+
+class ShiftQuery(Paging):
+    series: int | None = Field(None, ge=0, le=LARGEST_ID)
+    status: Shift.Status | None = None
 
 
 class ShiftItem(BaseModel):
@@ -138,11 +143,12 @@ def triage_incident(request: ApiRequest, project: str, incident: int, changes: T
 
 
 @router.get("/projects/{project}/shifts", response=Page[ShiftItem])
-def list_shifts(request: ApiRequest, project: str, paging: Query[Paging]) -> object:
+def list_shifts(request: ApiRequest, project: str, query: Query[ShiftQuery]) -> object:
     """Every move of a series, newest first, with those put down to noise or the environment."""
     shifts = Shift.objects.filter(series__case__project=request.auth.project(project))
+    shifts = shifts.filter(**given(series=query.series, status=query.status))
     rows = shifts.select_related("series__case", "before", "after")
-    return page(request, paging, rows, ShiftItem.of, "-id")
+    return page(request, query, rows, ShiftItem.of, "-id")
 
 
 @router.get("/projects/{project}/drift", response=DriftReport)

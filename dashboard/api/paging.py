@@ -1,6 +1,6 @@
 """Pages lists by a key, so that a page costs the same wherever it lies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from django.db.models import QuerySet
@@ -29,17 +29,37 @@ def page(
     order: str = "id",
 ) -> dict[str, object]:
     """`order` names a unique integer field, with `-` before it for newest first."""
+    found, following = rows_of(request, paging, rows, order)
+    return {"items": [item(row) for row in found], "next": following}
+
+
+def rows_of(
+    request: HttpRequest, paging: Paging, rows: QuerySet[Any, Any], order: str
+) -> tuple[list[Any], str | None]:
+    """A page's rows and the next page's address, for items that are built all at once."""
     key = order.removeprefix("-")
     if paging.after is not None:
         rows = rows.filter(**{f"{key}__{'gt' if key == order else 'lt'}": paging.after})
     found = list(rows.order_by(order)[: paging.limit + 1])
-    following = None
-    if len(found) > paging.limit:
-        found.pop()
-        query = request.GET.copy()
-        query["after"] = str(getattr(found[-1], key))
-        following = request.build_absolute_uri(f"?{query.urlencode()}")
-    return {"items": [item(row) for row in found], "next": following}
+    if len(found) <= paging.limit:
+        return found, None
+    return found[:-1], _address(request, getattr(found[-2], key))
+
+
+def page_of_list(
+    request: HttpRequest, paging: Paging, rows: Sequence[Any], item: Callable[[Any], BaseModel]
+) -> dict[str, object]:
+    """For rows that are worked out, and so have no key but their place."""
+    start = paging.after or 0
+    end = start + paging.limit
+    following = _address(request, end) if end < len(rows) else None
+    return {"items": [item(row) for row in rows[start:end]], "next": following}
+
+
+def _address(request: HttpRequest, after: int) -> str:
+    query = request.GET.copy()
+    query["after"] = str(after)
+    return request.build_absolute_uri(f"?{query.urlencode()}")
 
 
 def given(**filters: object) -> dict[str, object]:

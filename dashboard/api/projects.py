@@ -1,8 +1,10 @@
-"""Projects and their commits."""
+"""Projects and their set-up."""
 
 from datetime import datetime
 from typing import Literal
 
+from django.conf import settings
+from django.urls import reverse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
@@ -10,9 +12,9 @@ from dashboard.api.auth import ADMIN, READ, ApiRequest
 from dashboard.api.paging import Page, Paging, page
 from dashboard.history import following
 from dashboard.history.following import GivenSuite
-from dashboard.models import Commit, Project, Tag
+from dashboard.models import ForgeKind, Project
 from runners.errors import InputError
-from runners.protocol.fields import Label, Name, Text
+from runners.protocol.fields import Label, Name, Params, Text
 from runners.suite.loading import preset_text
 
 router = Router(tags=["projects"], auth=READ)
@@ -71,26 +73,24 @@ class ProjectChange(SuiteChoice):
     webhook_secret: Name | None = None
 
 
-class TagItem(BaseModel):
+class BenchmarkItem(BaseModel):
     name: str
-    commit: str
-    position: int | None
+    kind: str
+    when: str
+    every: int
+    hardware: list[str] = Field(description="Empty means each that has a worker.")
+    gated: bool
+    threshold: float
+    cases: list[Params]
 
-    @classmethod
-    def of(cls, tag: Tag) -> "TagItem":
-        return cls(name=tag.name, commit=tag.commit.sha, position=tag.commit.position)
 
-
-class CommitItem(BaseModel):
-    sha: str
-    position: int | None = Field(description="Counted from the root, along first parents.")
-    subject: str
-    author: str
-    committed_at: datetime | None
-
-    @classmethod
-    def of(cls, commit: Commit) -> "CommitItem":
-        return cls.model_validate(commit, from_attributes=True)
+class ProjectSettings(ProjectItem):
+    webhook_secret: str
+    webhooks: dict[str, str] = Field(description="The address to give each forge.")
+    sync_error: str = Field(description="Why the repository could not be read the last time.")
+    suite_source: Project.SuiteSource
+    suite_text: str = Field(description="The suite in force.")
+    benchmarks: list[BenchmarkItem]
 
 
 @router.get("/projects", response=Page[ProjectItem])
@@ -112,6 +112,21 @@ def add_project(request: ApiRequest, wanted: ProjectRequest) -> NewProject:
     return NewProject(**dict(ProjectItem.of(project)), webhook_secret=project.webhook_secret)
 
 
+@router.get("/projects/{project}/settings", response=ProjectSettings, auth=ADMIN)
+def get_settings(request: ApiRequest, project: str) -> ProjectSettings:
+    """The suite in force, and where webhooks go."""
+    found = request.auth.project(project)
+    webhooks = {
+        forge: settings.PUBLIC_URL + reverse("webhook", args=[forge, found.name])
+        for forge in ForgeKind.values
+    }
+    benchmarks = [
+        dict(each) | {"gated": each.gated, "cases": each.cases()} for each in found.suite.benchmark
+    ]
+    more = {"webhooks": webhooks, "benchmarks": benchmarks}
+    return ProjectSettings.model_validate(vars(found) | dict(ProjectItem.of(found)) | more)
+
+
 @router.patch("/projects/{project}", response=ProjectItem, auth=ADMIN)
 def change_project(request: ApiRequest, project: str, change: ProjectChange) -> ProjectItem:
     found = request.auth.project(project)
@@ -127,16 +142,3 @@ def change_project(request: ApiRequest, project: str, change: ProjectChange) -> 
 def remove_project(request: ApiRequest, project: str) -> None:
     """Deletes the project with all its results. It cannot be undone, so export it first."""
     following.unfollow(request.auth.project(project))
-
-
-@router.get("/projects/{project}/tags", response=Page[TagItem])
-def list_tags(request: ApiRequest, project: str, paging: Query[Paging]) -> object:
-    tags = request.auth.project(project).tags.select_related("commit")
-    return page(request, paging, tags, TagItem.of)
-
-
-@router.get("/projects/{project}/commits", response=Page[CommitItem])
-def list_commits(request: ApiRequest, project: str, paging: Query[Paging]) -> object:
-    """The default branch's first parents, newest first."""
-    commits = request.auth.project(project).commits.on_branch()
-    return page(request, paging, commits, CommitItem.of, "-position")

@@ -11,7 +11,8 @@ from dashboard.api.auth import READ, WRITE, ApiRequest
 from dashboard.api.paging import Page, Paging, given, page
 from dashboard.ingest.storing import set_hidden
 from dashboard.ingest.uploads import Receipt, take_uploads
-from dashboard.models import Result
+from dashboard.models import Purpose, Result
+from dashboard.reading.differences import packages_of
 from runners.protocol.fields import Name, Params, Sha
 from runners.protocol.results import Check, Metric, Status, Upload
 
@@ -35,6 +36,7 @@ class ResultQuery(Paging):
     hardware: Name | None = None
     status: Status | None = None
     tool: Name | None = None
+    purpose: Purpose | None = None
     hidden: bool | None = None
 
 
@@ -76,6 +78,7 @@ class ResultItem(BaseModel):
 
 class ResultDetail(ResultItem):
     environment: dict[str, str] | None
+    packages: dict[str, str] = Field(description="What a worker installed for its commit.")
     artifacts: list[str] = Field(description="The names of its profiles, trees and telemetry.")
 
 
@@ -94,6 +97,7 @@ def list_results(request: ApiRequest, project: str, query: Query[ResultQuery]) -
         case__hardware=query.hardware,
         status=query.status,
         case__tool=query.tool,
+        purpose=query.purpose,
         hidden=query.hidden,
     )
     results = Result.objects.filter(case__project=request.auth.project(project), **filters)
@@ -106,6 +110,7 @@ def get_result(request: ApiRequest, project: str, result: int) -> ResultDetail:
     return ResultDetail(
         **dict(ResultItem.of(found)),
         environment=found.environment.facts if found.environment else None,
+        packages=packages_of(found),
         artifacts=list(found.artifacts.order_by("name").values_list("name", flat=True)),
     )
 

@@ -6,16 +6,34 @@ from pydantic import BaseModel, Field
 
 from dashboard.api.auth import READ, ApiRequest
 from dashboard.api.paging import Page, Paging, given, page
-from dashboard.models import Series
-from runners.protocol.fields import Name, Params
+from dashboard.history.revisions import find_commit
+from dashboard.models import Project, Series
+from dashboard.reading.series import Filters
+from runners.errors import InputError
+from runners.protocol.fields import Label, Name, Params
 
 router = Router(tags=["series"], auth=READ)
 
 
-class SeriesQuery(Paging):
-    benchmark: Name | None = None
-    metric: Name | None = None
-    hardware: Name | None = None
+class CaseQuery(Paging):
+    benchmark: Label = ""
+    model: Label = ""
+    modality: Label = ""
+    concurrency: Label = ""
+    hardware: Label = ""
+
+    def filters(self) -> Filters:
+        return Filters(**self.model_dump(include=set(Filters._fields)))
+
+
+class SeriesQuery(CaseQuery):
+    metric: Label = ""
+    tool: Label = ""
+
+
+class PointQuery(Paging):
+    since: Name | None = Field(None, description="A commit or tag, itself included.")
+    until: Name | None = None
 
 
 class SeriesItem(BaseModel):
@@ -48,20 +66,33 @@ class PointItem(BaseModel):
 
 @router.get("/projects/{project}/series", response=Page[SeriesItem])
 def list_series(request: ApiRequest, project: str, query: Query[SeriesQuery]) -> object:
-    filters = given(
-        case__benchmark=query.benchmark, case__hardware=query.hardware, metric=query.metric
-    )
-    series = Series.objects.of(request.auth.project(project)).filter(**filters)
+    found = request.auth.project(project)
+    filters = given(metric=query.metric or None, case__tool=query.tool or None)
+    series = Series.objects.of(found).filter(**filters)
+    if query.filters()._replace(metric="").given():
+        series = series.filter(case__in=list(filter(query.filters().admit, found.cases.all())))
     return page(request, query, series, SeriesItem.of)
 
 
 @router.get("/projects/{project}/series/{int:series}/points", response=Page[PointItem])
-def list_points(request: ApiRequest, project: str, series: int, paging: Query[Paging]) -> object:
+def list_points(request: ApiRequest, project: str, series: int, query: Query[PointQuery]) -> object:
     """One per measured commit of the default branch, oldest ancestor first."""
-    found = get_object_or_404(Series.objects.of(request.auth.project(project)), pk=series)
+    owner = request.auth.project(project)
+    found = get_object_or_404(Series.objects.of(owner), pk=series)
+    window = given(
+        position__gte=_position(owner, query.since), position__lte=_position(owner, query.until)
+    )
     columns = ["commit__sha" if name == "commit" else name for name in PointItem.model_fields]
-    rows = found.points.on_branch().values_list(*columns, named=True)
-    return page(request, paging, rows, _point, "position")
+    rows = found.points.on_branch().filter(**window).values_list(*columns, named=True)
+    return page(request, query, rows, _point, "position")
+
+
+def _position(project: Project, revision: str | None) -> int | None:
+    if revision is None:
+        return None
+    if (position := find_commit(project, revision).position) is None:
+        raise InputError(f"{revision!r} is not on {project.branch}.")
+    return position
 
 
 def _point(row: tuple[object, ...]) -> PointItem:

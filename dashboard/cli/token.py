@@ -2,8 +2,7 @@
 
 import argparse
 
-from django.utils import timezone
-
+from dashboard.accounts.tokens import issue_token, revoke_tokens
 from dashboard.cli.project import named_project
 from dashboard.cli.state import open_state
 from dashboard.models import Scope, Token
@@ -35,10 +34,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _create(args: argparse.Namespace) -> None:
-    if not (args.name.isprintable() and 0 < len(args.name) <= 200):
-        raise InputError("a token's name is one line of up to 200 characters")
     project = named_project(args.project) if args.project else None
-    print(Token.objects.issue(args.name, args.scope, project))
+    print(issue_token(args.name, args.scope, project))
 
 
 def _list(args: argparse.Namespace) -> None:
@@ -48,5 +45,5 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _revoke(args: argparse.Namespace) -> None:
-    if not Token.objects.active().filter(name=args.name).update(revoked_at=timezone.now()):
+    if not revoke_tokens(Token.objects.filter(name=args.name)):
         raise InputError(f"no token named {args.name!r} is in force; see `pacewatch token list`")

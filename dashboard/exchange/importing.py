@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from django.db import transaction
+from django.db.models import Count
 
 from dashboard.exchange.restoring import restore
 from dashboard.history.revisions import find_commit
+from dashboard.ingest.catalogue import UNNAMED_TOOL, case_key
 from dashboard.ingest.uploads import take_uploads
-from dashboard.models import Project
+from dashboard.models import Project, Result, UploadKey
 from runners.errors import InputError
 from runners.formats import batch
 from runners.formats.labelling import Labels
 from runners.protocol.fields import digest
 from runners.protocol.imports import FileReport, ImportedRun, ReadFile
-from runners.protocol.results import Upload
+from runners.protocol.results import Status, Upload
 
 _CHUNK = 2000
 
@@ -56,6 +58,7 @@ class Importer:
                     take_uploads(self._project, uploads[start : start + _CHUNK]).stored
                     for start in range(0, len(uploads), _CHUNK)
                 )
+                self._condemn(file.runs)
         except InputError as error:
             report.error = str(error)
             return report
@@ -65,17 +68,45 @@ class Importer:
         report.commits = list(dict.fromkeys(upload.commit for upload in uploads))
         report.outcome = "imported" if report.stored else "unchanged"
         report.notes += self._uncharted(report.commits)
+        report.notes += self._repeats(uploads) if report.stored else []
         return report
 
     def _upload(self, run: ImportedRun) -> Upload:
         if run.commit not in self._resolved:
             self._resolved[run.commit] = self._resolve(run.commit)
         sha = self._resolved[run.commit]
-        # With the status in it, later evidence against a run is not dropped as a repeat.
-        key = f"import-{digest([run.key, sha, run.hardware, run.result.status])}"
+        key = self._key(run, run.result.status)
         return Upload(
             key=key, commit=sha, hardware=run.hardware, host=run.host, results=[run.result]
         )
+
+    def _key(self, run: ImportedRun, status: Status) -> str:
+        """With the status in it, later evidence against a run is not dropped as a repeat."""
+        return f"import-{digest([run.key, self._resolved[run.commit], run.hardware, status])}"
+
+    def _condemn(self, runs: Sequence[ImportedRun]) -> None:
+        """A run that its log showed to be invalid must not return as sound without that log."""
+        keys = [self._key(run, "ok") for run in runs if run.result.status == "invalid"]
+        rows = [UploadKey(project=self._project, key=key) for key in keys]
+        UploadKey.objects.bulk_create(rows, ignore_conflicts=True, batch_size=_CHUNK)
+
+    def _repeats(self, uploads: Sequence[Upload]) -> list[str]:
+        """Files seldom say all that set their runs apart, such as images against videos."""
+        places = {
+            (case_key(r.benchmark, r.params, each.hardware, r.tool or UNNAMED_TOOL), each.commit)
+            for each in uploads[:_CHUNK]
+            for r in each.results
+        }
+        stored = Result.objects.history().filter(
+            case__project=self._project, commit__sha__in={sha for _, sha in places}, status="ok"
+        )
+        counts = stored.values_list("case__key", "commit__sha").annotate(count=Count("pk"))
+        if not (shared := sum((key, sha) in places for key, sha, _ in counts.filter(count__gt=1))):
+            return []
+        return [
+            f"several runs now count as repeats in {shared} of its cases. If their workloads "
+            "differ, hide them, and import each with a --param that says how"
+        ]
 
     def _resolve(self, revision: str) -> str:
         """Asks git only where it must, since a history may name thousands of commits."""

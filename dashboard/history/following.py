@@ -96,4 +96,7 @@ def _located(repository: str) -> str:
     if not repository or not repository.isprintable():
         raise InputError(f"{repository!r} is not a repository's URL or path")
     is_url = ":" in repository.partition("/")[0]
-    return repository if is_url else str(Path(repository).expanduser().resolve())
+    try:
+        return repository if is_url else str(Path(repository).expanduser().resolve())
+    except (OSError, RuntimeError) as error:  # An unknown ~user, or a loop of links.
+        raise InputError(f"cannot read {repository}: {error}") from None

@@ -48,8 +48,8 @@ def read(document: Node) -> list[Run]:
     )
     if run.completed is None and run.failed and not records["request_latency"]["avg"]:
         run.completed = 0
-    if document["was_cancelled"].value is True:
-        run.problems.append("the run was cancelled before its end")
+    if document["was_cancelled"].value is True or document["is_complete"].value is False:
+        run.problems.append("the run was stopped before its end")
     for key, name in _RATES.items():
         if (value := records[key]["avg"].number()) is not None:
             run.add_rate(name, value / _seconds_in(records[key]["unit"]))
@@ -76,7 +76,8 @@ def _params(config: Node) -> Params:
     )
     phases = config["phases"].each() if isinstance(config["phases"].value, list) else []
     stimulus = config["perf_analyzer"]["stimulus"]
-    load = config["loadgen"] or stimulus or (phases[-1] if phases else config["profiling"])
+    measured = phases[-1] if phases else config["phases"]["profiling"] or config["profiling"]
+    load = config["loadgen"] or stimulus or measured
     rate = load["request_rate"] or load["rate"]
     if not (rate or load["concurrency"]):
         return {"model": model.text()}

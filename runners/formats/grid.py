@@ -22,7 +22,10 @@ _BAR = re.compile(r"(?<!\\)[|│┃]")
 _MARKUP = re.compile(r"</?(?:b|i|em|strong|code|span|br|sub|sup|p)\b[^<>]{0,200}>", re.IGNORECASE)
 _LINK = re.compile(r"\[([^\[\]]+)\]\(\w+://[^()\s]*\)")
 _EMPHASIS = re.compile(r"(\*\*|__|`+|\*)(.+)\1")
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|average|avg\.?|mean|overall", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(?i)(grand |sub)?totals?:?|sum|average|avg\.?|mean|overall"
+    r"|delta|δ|change|diff(erence)?|speed-?up|improvement"
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,8 @@ def _limited(rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    held = None
+    # A rule marks a header only below the first row of a table. Some have one below each row.
+    held, starts, last = None, False, -1
     for line, raw in _barred(text) if delimiter == "|" else _delimited(text, delimiter):
         if len(raw) > MOST_COLUMNS:
             raise InputError(f"line {line}: a table is limited to {MOST_COLUMNS} columns")
@@ -89,9 +93,10 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
         # A lone dash stands for a missing value, but no row of data consists of dashes.
         if any(cell and not _RULE.fullmatch(cell) for cell in cells):
             yield from [held] if held else []
-            held = Row(line, cells)
-        elif held and delimiter == "|" and all("--" in cell for cell in cells):
+            held, starts = Row(line, cells), line > last + 1
+        elif held and starts and delimiter == "|" and all("--" in cell for cell in cells):
             held = Row(held.line, held.cells, underlined=True)
+        last = line
     yield from [held] if held else []
 
 

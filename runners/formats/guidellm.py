@@ -74,8 +74,9 @@ def _load(benchmark: Node, index: int) -> Params:
     match kind:
         case "synchronous":
             return {"concurrency": 1, "request_rate": "inf"}
-        case "concurrent":
-            return {"concurrency": strategy["streams"].load_level(), "request_rate": "inf"}
+        case "concurrent" | "users":
+            streams = strategy["streams"] or strategy["users"]
+            return {"concurrency": streams.load_level(), "request_rate": "inf"}
         case "throughput":
             return {"concurrency": strategy["max_concurrency"].load_level(), "request_rate": "inf"}
     # A sweep derives its rates from what it measured, so they differ with every run.

@@ -9,7 +9,7 @@ from runners.formats.numbers import plain
 from runners.formats.serving import RATE_UNITS
 from runners.units import stored_unit
 
-Role = Literal["metric", "param", "field", "count", "aside", "unknown"]
+Role = Literal["metric", "param", "field", "count", "share", "aside", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ _NAMES: list[tuple[Role, str, str]] = [
     ("field", "unit", r"units?"),
     ("field", "better", r"better|direction"),
     ("param", "model", r"models?( name| id)?"),
-    ("param", "concurrency", r"(max |maximum )?(request )?concurrency( level)?|conc|users"),
+    ("param", "concurrency", r"(of )?(max |maximum )?(request )?concurrency( level)?|conc|users"),
     ("param", "concurrency", r"concurrent (requests|users)"),
     ("param", "request_rate", r"(request |req |arrival )?rate( configured)?|(target )?qps"),
     ("param", "modality", r"modality"),
@@ -46,19 +46,27 @@ _NAMES: list[tuple[Role, str, str]] = [
     ("param", "quantization", r"quant(i[sz]ation)?"),
     ("param", "dtype", r"dtype|precision"),
     ("param", "cache", r"cache"),
-    ("count", "completed", r"completed( requests)?|successful( requests| req)?"),
+    ("param", "frames", r"(num |number of |video )?frames|frame count"),
+    ("count", "completed", r"completed( requests)?|successful( requests| req)?|of req"),
     ("count", "failed", r"failed( requests)?|errors|failures"),
     ("count", "requested", r"(num |number of |total )?(prompts|requests)"),
+    ("count", "input_tokens", r"total input tokens"),
+    ("count", "output_tokens", r"total (generated|output) tokens"),
+    ("share", "completed", r"success(ful)? (rate|ratio)"),
+    ("share", "failed", r"(error|failure|fail) (rate|ratio)"),
     ("aside", "", r"(run|round|trial|iteration|repeat|rep|sample|build|job)s?( number| id| no)?"),
     ("aside", "", r"date|timestamp|datetime|notes?|comments?|remarks?|id|no|index|link|url|author"),
     ("aside", "", r"min|max|relative|speed ?up|change|diff(erence)?|delta|δ|ratio|improvement"),
     ("aside", "", r"(.* )?(std|stddev|stdev|σ)( .*)?|benchmark duration|peak (out|con).*"),
     ("aside", "", r".* per (user|gpu|request)|.* (change|diff|delta|speed ?up|improvement)"),
 ]
+# vLLM's keys for peaks that it observed. In words, the first might mean the limit that was set.
+_OBSERVED = ("max_concurrent_requests", "max_output_tokens_per_s")
 _METRICS = {
     "request_goodput": r"(request )?goodput",
     "request_throughput": r"(requests?|req) (throughput|tput)|rps",
-    "output_throughput": r"(output|out|generation|gen)( tokens?| tok)? (throughput|tput|tps)",
+    "output_throughput": r"(output|out|generation|gen)( tokens?| tok)? (throughput|tput|tps)"
+    r"|throughput (output|out)",
     "input_throughput": r"(input|prompt)( tokens?| tok)? (throughput|tput|tps)",
     "total_token_throughput": r"total( tokens?| tok)? (throughput|tput|tps)",
     "wall_time": r"(wall|wall clock|elapsed|real|run|total)( ?time)?|time|(mean|avg)( time)?",
@@ -68,6 +76,8 @@ _METRICS = {
     "peak_gpu_memory": r"(peak |max )?(gpu mem(ory)?|vram)",
     "module_count": r"module count|modules",
 }
+# Pacewatch's own names for these. Not for the latencies, which most tools give in milliseconds.
+_IN_SECONDS = ("wall_time", "cpu_time", "time_to_ready")
 _LATENCIES = {
     "ttft": r"ttft|time to first token",
     "tpot": r"tpot|time per output token( excl 1st token)?",
@@ -79,6 +89,11 @@ _STATISTICS = {"avg": "mean", "average": "mean", "p50": "median"}
 _PER_SECOND = r"(?: ?/ ?| per )s(?:ec(?:ond)?)?"
 _RATE = re.compile(rf"\b(?:(t|tok|toks|tokens?)|(req|reqs|requests?)){_PER_SECOND}\b")
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+
+
+def is_statistic(text: str) -> bool:
+    """Such as "P99" or "Mean (ms)", which needs a metric's name from somewhere else."""
+    return bool(re.fullmatch(rf"({_STATISTIC})( ?\(.*\))?", text.lower()))
 
 
 def canonical_unit(text: str) -> str:
@@ -110,6 +125,10 @@ def expected_unit(metric: str) -> str:
 @lru_cache(maxsize=4096)
 def heading(text: str, unit: str = "") -> Heading:
     """`unit` is one that the table gives elsewhere: in a row, a column or the cells."""
+    if text in _OBSERVED:
+        return Heading(text, "aside", "")
+    if text in _IN_SECONDS and not unit:
+        return Heading(text, "metric", text, "s", f"{text!r} has no unit, so it is read in seconds")
     words, own_unit = _split(text[:200])
     unit = own_unit or unit
     for role, name, pattern in _NAMES:
@@ -134,6 +153,9 @@ def _split(text: str) -> tuple[str, str]:
     if rate := _RATE.search(text):
         text, unit = text.replace(rate[0], " "), canonical_unit(rate[0])
     text = re.sub(r"(lower|higher) is better", "", text)
+    text = {"seconds": "time s", "tps": "throughput tps"}.get(text, text)
+    if text.endswith("throughput tps"):
+        text, unit = text.removesuffix("tps"), "tok/s"
     words = re.findall(r"(?:[^\W_]|(?<=\d)\.(?=\d))+", text)
     if not unit and len(words) > 1 and words[-1] not in ("min", "tps", "qps", "count"):
         unit = canonical_unit(words[-1]) if len(words[-1]) > 1 or words[-1] == "s" else ""

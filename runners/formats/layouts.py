@@ -9,7 +9,8 @@ from itertools import takewhile
 from runners.errors import InputError
 from runners.formats import numbers
 from runners.formats.grid import Row
-from runners.formats.headings import Heading, canonical_unit, heading
+from runners.formats.headings import Heading, canonical_unit, heading, is_statistic
+from runners.formats.serving import LATENCY
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ _FILLED_DOWN = ("model", "benchmark", "modality", "dataset")
 _VARIANT = re.compile(
     r"(before|after|base(line)?|head|main|master|old|new|this pr|pr|with|without|w/o?|v\d)\b.*"
 )
+_ACCELERATOR = re.compile(
+    r"(?i)(\d ?[x×] ?)?(nvidia |amd )?(g?[abhv][1-8]00|a10g?|h20|l4|l40s?|t4|mi\d{3}x?|rtx ?\d{4})"
+    r"([ -](\d+ ?gb?|sxm\d?|pcie|nvl))*"
+)
 FAILURE = re.compile(r"(?i)oom|out of memory|fail(ed|ure)?|error|crash(ed)?|timeout|timed out|dnf")
 _HEADER_WITHIN = 200
 
@@ -43,6 +48,8 @@ def records(rows: Sequence[Row], notes: list[str]) -> Iterator[Record]:
             yield from _row_per_run(header, body, notes)
         elif "value" in {heading(cell).name for cell in header.cells}:
             yield from _row_per_value(header, body, label)
+        elif sum(map(is_statistic, header.cells)) > 1:
+            yield _column_per_statistic(header, body, label, notes)
         else:
             yield from _column_per_run(header, body, label, notes)
 
@@ -96,10 +103,9 @@ def _with_groups(header: Row, above: Row | None) -> Row:
     cells, group = [], ""
     for column, cell in enumerate(header.cells):
         group = above[column] or group
-        bare = re.fullmatch(r"(?i)(mean|avg|average|median|max|p[\d.]+)( ?\(.*\))?", cell)
         joined = f"{group} {cell}".strip()
         known = heading(group).role == "metric"
-        cells.append(joined if bare and known else cell or above[column])
+        cells.append(joined if known and is_statistic(cell) else cell or above[column])
     return Row(header.line, cells)
 
 
@@ -109,7 +115,7 @@ def _label_column(header: Row, body: Sequence[Row]) -> int | None:
     for column, each in enumerate(headings):
         if (each.role, each.name) == ("field", "metric"):
             return column
-    if any(each.role == "metric" for each in headings):
+    if any(each.role == "metric" and not is_statistic(each.text) for each in headings):
         return None
     named = (heading(row[0]).role == "metric" and _has_number(row) for row in body[:_HEADER_WITHIN])
     return 0 if any(named) else None
@@ -194,6 +200,20 @@ def _row_per_value(header: Row, body: list[Row], label: int) -> Iterator[Record]
     return (record for repeats in runs.values() for record in repeats)
 
 
+def _column_per_statistic(header: Row, body: list[Row], label: int, notes: list[str]) -> Record:
+    """One run. Only latencies have a metric for each statistic, so the rest give their mean."""
+    record = []
+    for row in _data_rows(header, body, notes):
+        for column, title in enumerate(header.cells):
+            unit, found = _unit_in(iter([row[column]])), heading(f"{title} {row[label]}")
+            if not (is_statistic(title) and LATENCY.fullmatch(found.name)):
+                if heading(title).name != "wall_time":
+                    continue
+                found = heading(row[label], heading(title).unit or unit)
+            record.append(Cell(found, row[column], f"line {row.line}, column {title!r}"))
+    return record
+
+
 def _column_per_run(header: Row, body: list[Row], label: int, notes: list[str]) -> Iterator[Record]:
     rows = [row for row in _data_rows(header, body, notes) if not row.is_total([label])]
     units = next((at for at, cell in enumerate(header.cells) if heading(cell).name == "unit"), None)
@@ -226,10 +246,14 @@ def _titled(title: str, header: Row, label: int, column: int) -> Record:
         return [Cell(corner, title, place)]
     if equals and name.strip():
         return [Cell(replace(heading(name), role="param"), value.strip(), place)]
+    if re.fullmatch(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{7,40}", title):
+        return [Cell(Heading(title, "field", "commit"), title, place)]
     if not title or numbers.is_quantity(title):
         raise InputError(
             f"{place}: {title!r} does not say what the column is; "
             "name a model there, or a parameter, as in concurrency=10"
         )
+    if _ACCELERATOR.fullmatch(title):
+        return [Cell(Heading(title, "field", "hardware"), title, place)]
     kind = "variant" if _VARIANT.fullmatch(title.lower()) else "model"
     return [Cell(Heading(title, "param", kind), title, place)]

@@ -13,7 +13,7 @@ Mark = Literal["point", "comma"]
 
 LARGEST = 1e30
 _ABSENT = {"", "-", "--", "–", "—", "/", "n/a", "na", "#n/a", "nan", "none", "null"}
-_UNLIMITED = {"inf", "infinity", "∞", "unlimited", "unbounded", "none", "null", "not set"}
+_UNLIMITED = {"inf", "infinity", "∞", "unlimited", "unbounded", "none", "null", "not set", "no limit"}
 _QUANTITY = re.compile(
     r"\+?(?P<digits>-?[.,]?\d(?:[\d.,]|[ '’_](?=\d{3}(?!\d)))*)(?P<exponent>e[-+]?\d{1,3})?"
     r" ?(?P<unit>[a-zμ%][a-z/ ]*?)?"
@@ -78,7 +78,8 @@ def number(text: str, mark: Mark | None = None) -> float:
 
 def load_level(text: str, mark: Mark | None = "point") -> int | float | str:
     """A concurrency or a request rate."""
-    return "inf" if plain(text).lower() in _UNLIMITED else whole(quantity(text, mark)[0])
+    text = re.sub(r"^[A-Za-z]+ ?= ?", "", plain(text))  # As in C=16.
+    return "inf" if text.lower() in _UNLIMITED else whole(quantity(text, mark)[0])
 
 
 def whole(value: float) -> int | float:

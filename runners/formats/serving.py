@@ -18,7 +18,7 @@ RATE_UNITS = {
     "total_token_throughput": "tok/s",
 }
 LATENCY = re.compile(r"(mean|median|max|p\d+(?:\.\d+)?)_(ttft|tpot|itl|e2el)")
-_MAX_FAILED = 0.01
+MOST_FAILED = 0.01
 # These backends of vLLM's client call a completions route, and leave any media out.
 _TEXT_BACKENDS = {"openai", "vllm"}
 
@@ -108,7 +108,7 @@ class ServingRun:
             return self.requested, None
         return total, Check(
             name="failures",
-            outcome="failed" if failed > _MAX_FAILED * total else "passed",
+            outcome="failed" if failed > MOST_FAILED * total else "passed",
             detail=f"{failed:.0f} of {total:.0f} requests failed",
         )
 

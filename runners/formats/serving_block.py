@@ -100,7 +100,7 @@ class Block:
             run.params["burstiness"] = numbers.load_level(given["burstiness"])
         if given.get("label", "None") != "None":
             run.params["label"] = numbers.param_value(given["label"])
-        run.requested = number(given.get("num_prompts", ""))
+        run.requested = number(given.get("num_prompts") or given.get("bar_total", ""))
         if self.has("backend"):
             run.tool = sglang.NAME
         else:

@@ -1,5 +1,7 @@
 """Tables that people made: a row per run, a row per metric, or a row per value."""
 
+import re
+
 from runners.errors import InputError
 from runners.formats import layouts, numbers, serving
 from runners.formats.documents import Node
@@ -15,6 +17,8 @@ NAME = "table"
 _TOP = 200
 _MOST_NOTES = 15
 _PASSED = ("", "ok", "pass", "passed", "success", "succeeded", "done", "valid", "completed")
+_FRACTIONAL_SETTING = re.compile(r"version|release|vllm|memory_util|fraction|burstiness|temperature")
+_TEXT = re.compile(r"prompts?|input|output|text|question|answer|query|content|generation")
 
 
 def read(grid: Grid, given_mark: numbers.Mark | None) -> Reading | None:
@@ -97,6 +101,8 @@ class _Entry:
     def _other(self) -> Run:
         if not any(metric.median for metric in self._metrics.values()) and self._status == "ok":
             self._status, self._message = "failed", "the run has no measurement above zero"
+        if self._counts.get("failed") and self._status == "ok":
+            self._status, self._message = "invalid", f"{self._counts['failed']:g} failed"
         # Without requests, a mean latency is the time of one whole call.
         if "mean_e2el" in self._metrics and "wall_time" not in self._metrics:
             self._metrics["wall_time"] = self._metrics.pop("mean_e2el")
@@ -116,23 +122,39 @@ class _Entry:
             self._notes.append(f"{cell.place}: there is no value")
         elif role == "param" and name in ("concurrency", "request_rate") and text.lower() == "none":
             self._params[name] = "inf"
-        elif role == "aside" or numbers.is_absent(text) or (role != "metric" and is_private(name)):
+        elif role == "aside" or numbers.is_absent(text) or _is_private(cell):
             return
         elif role == "metric":
             self._take_metric(cell)
         elif role == "count":
             self._counts[name] = Node(numbers.number(text, self._mark)).number() or 0
+        elif role == "share":
+            self._take_share(cell)
         elif role == "param":
             self._params[as_name(name)] = self._param(name, text)
         elif role == "field":
             self._take_field(name, text)
         else:
-            self._notes.append(
-                f"{cell.heading.text!r} is no metric with a unit, so it only tells runs apart"
-            )
-            # A fraction is a measurement, and would make a case of each repeat.
-            if len(text) <= 100 and not (numbers.is_quantity(text) and set(text) & set(".,")):
-                self._traits[as_name(name)] = numbers.param_value(text)
+            self._take_unknown(cell)
+
+    def _take_unknown(self, cell: Cell) -> None:
+        name, text = cell.heading.name, cell.text
+        # Most fractions are measurements, and would make a case of each repeat.
+        fraction = numbers.is_quantity(text) and set(text) & set(".,")
+        kept = len(text) <= 100 and (not fraction or _FRACTIONAL_SETTING.search(name))
+        fate = "only tells runs apart" if kept else "is left out"
+        self._notes.append(f"{cell.heading.text!r} is no metric with a unit, so it {fate}")
+        if kept:
+            self._traits[as_name(name)] = numbers.param_value(text)
+
+    def _take_share(self, cell: Cell) -> None:
+        value, beside = numbers.quantity(cell.text, self._mark)
+        percent = "%" in beside + cell.heading.text or value > 1
+        share = value / 100 if percent else value
+        failed = round(share if cell.heading.name == "failed" else 1 - share, 9)
+        if failed > serving.MOST_FAILED and self._status == "ok":
+            self._status = "failed" if failed >= 1 else "invalid"
+            self._message = f"{failed:.1%} of the requests failed"
 
     def _param(self, name: str, text: str) -> bool | int | float | str | None:
         if name in ("concurrency", "request_rate"):
@@ -173,6 +195,13 @@ class _Entry:
             raise InputError(f"{name} is given twice for one run; rename one of them")
         sample = Node(value).number() or 0.0 if expected else value
         self._metrics[name] = Metric(unit=unit, better=_better(cell, unit), samples=[sample])
+
+
+def _is_private(cell: Cell) -> bool:
+    """Under "Prompt" or "Output", a number is a length, and anything else is someone's text."""
+    if _TEXT.fullmatch(cell.heading.name):
+        return cell.heading.role == "unknown" and not numbers.is_quantity(cell.text)
+    return cell.heading.role != "metric" and is_private(cell.heading.name)
 
 
 def _better(cell: Cell, unit: str) -> Better:

@@ -21,6 +21,9 @@ _LATENCY = re.compile(r"avg latency: (\S+) seconds")
 _THROUGHPUT = re.compile(
     r"throughput: (\S+) requests/s, (\S+) (?:total )?tokens/s(?:, (\S+) output tokens/s)?"
 )
+_BAR = re.compile(r"\| \d{1,9}/(\d{1,9}) \[")
+# Offline runs that differ in these are no repeats.
+_WORKLOAD = ("input_len", "output_len", "batch_size", "num_prompts", "tensor_parallel_size")
 _CACHE = re.compile(r"(cold|warm) startup:$")
 _STARTUP = re.compile(r"avg (?:total )?(startup|compilation|encoder compilation) time: (\S+) sec")
 _EXCEPTION = re.compile(r"(?:^| )((?:\w{1,40}\.){0,6}\w{0,60}(?:Error|Exception|Interrupt)\b.*)")
@@ -37,6 +40,12 @@ class _Launch:
 
     def params(self) -> Params:
         return {"model": as_name(self.arguments["model"])} if "model" in self.arguments else {}
+
+    def offline(self, benchmark: str, metrics: dict[str, Metric]) -> Run:
+        run = offline_run(benchmark, self.params(), metrics)
+        given = {name: self.arguments.get(name, "") for name in _WORKLOAD}
+        run.traits = {name: numbers.param_value(text) for name, text in given.items() if text}
+        return run
 
 
 class _Log:
@@ -64,7 +73,7 @@ class _Log:
         if launch.benchmark == "serve":
             result = serving_block.Block(launch.arguments).finish().result
         else:
-            result = offline_run(launch.benchmark, launch.params(), {}).result
+            result = launch.offline(launch.benchmark, {}).result
         message = f"the benchmark crashed: {public(launch.crash)[:200]}"
         self.runs.append(Run(CaseResult(**dict(result) | {"message": message})))
 
@@ -94,6 +103,9 @@ class _Log:
             if "serving" in lowered:
                 self._block = serving_block.Block(self._launch.arguments)
             return True
+        # Older clients print no failures. The bar after the rate shows how many they sent.
+        if "request_rate" in self._launch.arguments and (bar := _BAR.search(line)):
+            self._launch.arguments["bar_total"] = bar[1]
         if not (entry := serving_block.entry(line)):
             return False
         label, value = entry
@@ -105,14 +117,15 @@ class _Log:
             self._block.take(label, value)
         elif label in serving_block.LOAD_LABELS:
             self._launch.arguments[serving_block.LOAD_LABELS[label]] = value
+            self._launch.arguments.pop("bar_total", None)
         return True
 
     def _take_offline(self, line: str) -> bool:
         if found := _LATENCY.search(line):
             metrics = {"wall_time": lower("s", [_number(found[1])])}
-            self._add(offline_run("latency", self._launch.params(), metrics))
+            self._add(self._launch.offline("latency", metrics))
         elif found := _THROUGHPUT.search(line):
-            self._add(offline_run("throughput", self._launch.params(), dict(_rates(found))))
+            self._add(self._launch.offline("throughput", dict(_rates(found))))
         elif found := _CACHE.search(line):
             if found[1] in self._starts:
                 self._close_results()

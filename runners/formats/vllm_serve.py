@@ -40,7 +40,7 @@ def read(document: Node) -> list[Run]:
     run.params = {"model": (document["model_id"] or document["model"]).text(), **run.params}
     run.params |= settings(document)
     burstiness = document["burstiness"].load_level() if document["burstiness"] else 1
-    if burstiness != 1 and run.params["request_rate"] != "inf":
+    if burstiness != 1 and run.params.get("request_rate") != "inf":
         run.params["burstiness"] = burstiness
     # A client that has both acts on `endpoint_type`.
     run.backend = (document["endpoint_type"] or document["backend"]).text()
@@ -75,6 +75,9 @@ def common(document: Node, tool: str) -> ServingRun:
         input_tokens=document["total_input_tokens"].number(),
         output_tokens=document["total_output_tokens"].number(),
     )
+    # Older clients had no limit to concurrency, but each has written its rate.
+    if not ("request_rate" in document or "max_concurrency" in document):
+        run.params = {}
     if run.requested is None and (errors := document["errors"].each()):
         run.requested = len(errors)
     for key in document.fields:

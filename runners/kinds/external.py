@@ -72,7 +72,7 @@ class ExternalSampler(ServerSampler[ExternalBenchmark]):
                 log = run_checked(argv, cwd=site.checkout, env=env, timeout=benchmark.timeout)
                 if _version(output) in (None, before):
                     raise BrokenError(f"the command did not write {output}", log)
-                return self._adopt(_read(output, log), case, shlex.join(argv))
+                return self._adopt(_read(output, case, log), case, shlex.join(argv))
             except BrokenError as error:
                 return [self.failed(case, error)]
 
@@ -109,8 +109,8 @@ def _version(file: Path) -> tuple[int, int] | None:
     return status.st_ino, status.st_ctime_ns
 
 
-def _read(file: Path, log: str) -> list[CaseResult]:
+def _read(file: Path, case: Params, log: str) -> list[CaseResult]:
     try:
-        return read_results(file)
+        return read_results(file, case.get("modality"))
     except InputError as error:
         raise BrokenError(f"the command's result file is unusable: {error}", log) from None

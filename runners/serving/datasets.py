@@ -18,6 +18,7 @@ _MEDIA_KEYS = {"text": (), "image": ("image",), "video": ("video", "video_path")
 _MARKER = re.compile(r"<(image|video)>")
 # ShareGPT4Video's caption list has no questions.
 _DEFAULT_QUESTION = "Describe this in detail."
+_NOT_ASKING = ("gpt", "chatgpt", "assistant", "bing", "bard", "bot", "model", "system")
 _NAMED = 5
 
 
@@ -134,9 +135,13 @@ def _records(file: Path) -> Iterator[object]:
 
 def _question(turns: object) -> str:
     for turn in turns if isinstance(turns, list) else []:
-        if isinstance(turn, dict) and turn.get("from", "human") in ("human", "user"):
-            return _MARKER.sub("", str(turn.get("value") or "")).strip()
+        if isinstance(turn, dict) and _speaker(turn) not in _NOT_ASKING:
+            return _MARKER.sub("", str(turn.get("value") or turn.get("content") or "")).strip()
     return ""
+
+
+def _speaker(turn: dict[str, object]) -> str:
+    return str(turn.get("from") or turn.get("role")).strip().lower()
 
 
 def _unreadable(file: Path, modality: Modality) -> str:

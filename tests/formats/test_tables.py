@@ -89,8 +89,8 @@ def test_an_unknown_column_is_a_parameter_only_where_it_tells_runs_apart():
 
 
 def test_a_column_of_ones_own_is_a_metric_if_it_has_a_unit():
-    [result] = read("Name,Load time (ms),Images/s,Weights (GiB)\napp,1500,12,2\n")
-    assert values(result) == {"load_time": 1.5, "images": 12, "weights": 2 * 2**30}
+    [result] = read("Name,Load time (ms),Images/s,Weights (MiB)\napp,1500,12,2\n")
+    assert values(result) == {"load_time": 1.5, "images": 12, "weights": 2 * 2**20}
     assert [result.metrics[name].better for name in ("load_time", "images")] == ["lower", "higher"]
 
 

@@ -92,6 +92,7 @@ def page(monkeypatch):
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="use PostgreSQL in place of SQLite")
+    parser.addoption("--requests", type=int, default=8, help="per API operation and kind of input")
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,98 @@
+"""Adds to each operation what django-ninja cannot know: its scope, its errors and examples."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ninja import NinjaAPI
+from ninja.openapi.schema import OpenAPISchema
+from ninja.operation import Operation
+
+from dashboard.api import examples
+from dashboard.api.auth import Bearer
+from dashboard.models import Scope
+
+Json = dict[str, Any]
+
+_ERROR = {
+    "type": "object",
+    "properties": {"detail": {"type": "string"}},
+    "required": ["detail"],
+    "additionalProperties": False,
+}
+# Each with its meaning and an example.
+_ERRORS = {
+    401: ("No token, or an unknown one.", "The token is unknown or revoked."),
+    403: ("The token may not do this.", "This needs a token of scope write, not read."),
+    404: ("Something that it names does not exist.", "There is no project 'vlm'."),
+    422: ("A value is refused.", "limit: Input should be less than or equal to 1000"),
+}
+_BODY_ERRORS = {
+    400: ("The body cannot be parsed.", "Cannot parse request body"),
+    411: ("The body has no stated length.", "Send a Content-Length header."),
+    413: ("The body is too large.", "The body is larger than 25 MiB. Send it in parts."),
+}
+
+
+class DescribedApi(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return operation.view_func.__name__
+
+    def get_openapi_schema(
+        self, *, path_prefix: str | None = None, path_params: Json | None = None
+    ) -> OpenAPISchema:
+        prefix = self.get_root_path(path_params or {}) if path_prefix is None else path_prefix
+        return _Specification(self, prefix)
+
+
+class _Specification(OpenAPISchema):
+    def get_components(self) -> Json:
+        self.schemas["Error"] = _ERROR
+        return super().get_components()
+
+    def operation_details(self, operation: Operation) -> Json:
+        details = super().operation_details(operation)
+        [guard] = (each for each in operation.auth_callbacks if isinstance(each, Bearer))
+        needs = f"Needs a token of scope `{guard.scope}`"
+        if guard.scope == Scope.READ:
+            needs += ", except for a public project"
+            details["security"].append({})
+        details["description"] = f"{details.get('description', '')}\n\n{needs}.".strip()
+        self._add_examples(details)
+        errors = _ERRORS | (_BODY_ERRORS if "requestBody" in details else {})
+        for status, (meaning, detail) in sorted(errors.items()):
+            body = {"schema": {"$ref": "#/components/schemas/Error"}, "example": {"detail": detail}}
+            content = {"application/json": body}
+            details["responses"][status] = {"description": meaning, "content": content}
+        return details
+
+    def _add_examples(self, details: Json) -> None:
+        for parameter in details["parameters"]:
+            # Swagger UI sends every example, and all the filters together would match nothing.
+            if parameter["required"]:
+                parameter["example"] = self._example(parameter["schema"], parameter["name"])
+        for body in details.get("requestBody", {}).get("content", {}).values():
+            given = examples.BODIES.get(details["operationId"])
+            body["example"] = self._example(body["schema"]) if given is None else given
+        for response in details["responses"].values():
+            for body in response.get("content", {}).values():
+                body.setdefault("example", self._example(body["schema"]))
+
+    def _example(self, schema: Mapping[str, Any], name: str = "") -> object:
+        """From the first value for a field of that name that fits the field's type."""
+        if "$ref" in schema:
+            return self._example(self.schemas[schema["$ref"].rpartition("/")[2]], name)
+        if "properties" in schema:
+            return {key: self._example(each, key) for key, each in schema["properties"].items()}
+        choices = schema.get("anyOf", [schema])
+        kinds = tuple(examples.TYPES.get(each.get("type", ""), ()) for each in choices)
+        for value in examples.FIELDS.get(name, ()):
+            if isinstance(value, kinds) and value in schema.get("enum", [value]):
+                return value
+        if "anyOf" in schema:
+            return self._example(choices[0], name)
+        if "enum" in schema:
+            return schema["enum"][0]
+        if schema.get("type") == "array":
+            item = self._example(schema.get("items", {}), name)
+            return [item] if item else []
+        return schema.get("default", examples.PLAIN.get(schema.get("format") or schema.get("type")))
