@@ -16,6 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.targets import report
 from runners.measure.launch import Launch
 from runners.measure.session import Plan, time_command
 from runners.measure.timer import Timer
@@ -63,11 +64,6 @@ def peak_memory_from_a_large_process() -> int:
         peak = timer.run(Launch(["/bin/true"], Path.cwd(), os.environ), 10).peak_memory
     del ballast
     return peak
-
-
-def report(name: str, figure: str, target: str, met: bool) -> bool:
-    print(f"{name:<28}{figure:<50}{target:<16}{'met' if met else 'MISSED'}", flush=True)
-    return met
 
 
 def main() -> int:

@@ -20,13 +20,17 @@ logger = logging.getLogger(__name__)
 
 def analyse() -> None:
     with file_lock(settings.PACEWATCH_HOME / "locks" / "analysis", wait=False) as lock:
-        if lock is None:
-            return
-        changed = Series.objects.filter(changed_from__isnull=False)
-        for series in changed.select_related("case__project").order_by("pk"):
-            _contained(partial(_analyse_series, series), series)
-        for project in Project.objects.all():
-            _contained(partial(_follow_up, project), project)
+        if lock is not None:
+            analyse_changes()
+
+
+def analyse_changes() -> None:
+    """For the holder of the analysis lock."""
+    changed = Series.objects.filter(changed_from__isnull=False)
+    for series in changed.select_related("case__project").order_by("pk"):
+        _contained(partial(_analyse_series, series), series)
+    for project in Project.objects.all():
+        _contained(partial(_follow_up, project), project)
 
 
 def _contained(work: Callable[[], None], subject: object) -> None:
