@@ -28,7 +28,9 @@ def repeat_history(database_url: str, uploaded: int, until: int) -> None:
             query = _COPY.format(
                 table=table,
                 columns=", ".join(f'"{name}"' for name in names),
-                values=", ".join(f'{"later" if n == "position" else "source"}."{n}"' for n in names),
+                values=", ".join(
+                    f'{"later" if n == "position" else "source"}."{n}"' for n in names
+                ),
             )
             database.execute(query.encode(), {"uploaded": uploaded, "until": until})
         database.execute("VACUUM ANALYZE")

@@ -14,13 +14,13 @@ from dashboard.models import Attempt, Token
 from runners import __version__
 from runners.protocol.jobs import (
     PROTOCOL,
-    ServerVersion,
     Assignment,
     Claim,
     Heartbeat,
     HeartbeatReply,
     Introduction,
     Report,
+    ServerVersion,
 )
 
 router = Router(tags=["workers"], auth=WORKER)

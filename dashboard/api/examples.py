@@ -12,8 +12,12 @@ _UUID = "7b0c1f5e-3a52-4d1b-9c44-2f6e8a9d0b13"
 _METRICS = {"wall_time": {"unit": "s", "better": "lower", "samples": [1.34, 1.35, 1.33]}}
 _RESULT = {"benchmark": "import", "metrics": _METRICS}
 _WORKER = {
-    **{"protocol": PROTOCOL, "version": "1.0", "worker": "h100@gpu-1", "hardware": "h100"},
-    **{"host": "gpu-1", "environment": {"driver": "580.65"}},
+    "protocol": PROTOCOL,
+    "version": "1.0",
+    "worker": "h100@gpu-1",
+    "hardware": "h100",
+    "host": "gpu-1",
+    "environment": {"driver": "580.65"},
 }
 EXPORT = (
     f'{{"type":"{FORMAT}","version":{VERSION},"project":"vllm","repository":"/srv/vllm",'
@@ -24,7 +28,12 @@ EXPORT = (
 BODIES: dict[str, object] = {
     "add_project": {"name": "nightly", "repository": "/srv/vllm", "preset": "vllm", "backfill": 0},
     "change_project": {"public": True},
-    "upload_results": {"key": "build-812", "commit": HEAD, "hardware": "h100", "results": [_RESULT]},
+    "upload_results": {
+        "key": "build-812",
+        "commit": HEAD,
+        "hardware": "h100",
+        "results": [_RESULT],
+    },
     "hide_result": {"hidden": True},
     "request_jobs": {"commit": "main", "benchmark": "import", "hardware": "h100"},
     "set_budget": {"hours": 12},
@@ -34,7 +43,9 @@ BODIES: dict[str, object] = {
     "set_baseline": {"commit": "main"},
     "import_result_files": {
         "file": ["Model,Concurrency,Output tok/s\nQwen/Qwen2.5-VL-7B-Instruct,10,713.45\n"],
-        **{"commit": "main", "hardware": "h100", "param": ["modality=image"]},
+        "commit": "main",
+        "hardware": "h100",
+        "param": ["modality=image"],
     },
     "import_read_files": [
         {
@@ -93,11 +104,21 @@ _BY_NAMES: dict[str, tuple[object, ...]] = {
 # By the name of a field: the values that it may have, of which the first that fits is shown.
 FIELDS = {name: values for names, values in _BY_NAMES.items() for name in names.split()}
 TYPES: dict[str, type | UnionType] = {
-    **{"string": str, "integer": int, "number": int | float, "boolean": bool},
-    **{"object": dict, "array": list, "null": NoneType},
+    "string": str,
+    "integer": int,
+    "number": int | float,
+    "boolean": bool,
+    "object": dict,
+    "array": list,
+    "null": NoneType,
 }
 # For the remaining fields, by format or type.
 PLAIN: dict[object, object] = {
-    **{"string": "", "integer": 1, "number": 0.5, "boolean": False, "object": {}},
-    **{"date-time": _TIME, "uuid": _UUID},
+    "string": "",
+    "integer": 1,
+    "number": 0.5,
+    "boolean": False,
+    "object": {},
+    "date-time": _TIME,
+    "uuid": _UUID,
 }

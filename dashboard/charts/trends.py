@@ -142,7 +142,9 @@ def _traces(index: int, line: _Line, axis: Timeline) -> Iterator[Trace]:
         trace["error_y"] = {
             "array": [dot and line.scale(dot.high - dot.value) for dot in dots],
             "arrayminus": [dot and line.scale(dot.value - dot.low) for dot in dots],
-            "thickness": 1, "width": 0, "color": figure.colour(index),
+            "thickness": 1,
+            "width": 0,
+            "color": figure.colour(index),
         }
     yield trace
 
@@ -155,7 +157,9 @@ def _band(index: int, line: _Line, axis: Timeline) -> Trace:
         "mode": "none",
         "x": xs + xs[::-1],
         "y": [line.y(d.high) for d in line.dots] + [line.y(d.low) for d in reversed(line.dots)],
-        "fill": "toself", "fillcolor": figure.colour(index), "opacity": 0.14,
+        "fill": "toself",
+        "fillcolor": figure.colour(index),
+        "opacity": 0.14,
         "hoverinfo": "skip",
     }
 

@@ -50,7 +50,11 @@ def models(request: HttpRequest, project: Project) -> HttpResponse:
         "looks": [
             Menu("statistic", statistic, list(STATISTICS)),
             Menu("latency", latency, list(LATENCIES)),
-            *([Menu("compare", second, others), Menu("against", first, hardware)] if second else []),
+            *(
+                [Menu("compare", second, others), Menu("against", first, hardware)]
+                if second
+                else []
+            ),
         ],
         "table": serving_table(project, rows, statistic),
         "against": second and hardware_table(project, rows, (first, second), statistic),

@@ -13,7 +13,17 @@ Mark = Literal["point", "comma"]
 
 LARGEST = 1e30
 _ABSENT = {"", "-", "--", "–", "—", "/", "n/a", "na", "#n/a", "nan", "none", "null"}
-_UNLIMITED = {"inf", "infinity", "∞", "unlimited", "unbounded", "none", "null", "not set", "no limit"}
+_UNLIMITED = {
+    "inf",
+    "infinity",
+    "∞",
+    "unlimited",
+    "unbounded",
+    "none",
+    "null",
+    "not set",
+    "no limit",
+}
 _QUANTITY = re.compile(
     r"\+?(?P<digits>-?[.,]?\d(?:[\d.,]|[ '’_](?=\d{3}(?!\d)))*)(?P<exponent>e[-+]?\d{1,3})?"
     r" ?(?P<unit>[a-zμ%][a-z/ ]*?)?"

@@ -17,7 +17,9 @@ NAME = "table"
 _TOP = 200
 _MOST_NOTES = 15
 _PASSED = ("", "ok", "pass", "passed", "success", "succeeded", "done", "valid", "completed")
-_FRACTIONAL_SETTING = re.compile(r"version|release|vllm|memory_util|fraction|burstiness|temperature")
+_FRACTIONAL_SETTING = re.compile(
+    r"version|release|vllm|memory_util|fraction|burstiness|temperature"
+)
 _TEXT = re.compile(r"prompts?|input|output|text|question|answer|query|content|generation")
 
 

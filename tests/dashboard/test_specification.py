@@ -75,8 +75,13 @@ class Server:
         self.secrets = {"admin": admin.secret, "worker": worker.secret}
         self.repository, self.head = str(repo.path), commits[-1]
         self.known = {
-            **{"project": "vllm", "revision": "main", "head": "main", "hardware": "h100"},
-            **{"name": "notes", "number": 7, "attempt": assignment["attempt"]},
+            "project": "vllm",
+            "revision": "main",
+            "head": "main",
+            "hardware": "h100",
+            "name": "notes",
+            "number": 7,
+            "attempt": assignment["attempt"],
             "commit": assignment["work"]["head"]["commit"],
             "job": assignment["job"],
             "series": admin.items(f"{P}/series")[0]["id"],

@@ -68,7 +68,7 @@ def test_a_token_limited_to_a_project_takes_and_sees_no_others_jobs(fleet, repo)
     assert ScriptedWorker(host="gpu-2", project=other).claim() is None
     assert fleet.worker.claim()
     (seen,) = Api("read", other).get("/fleet")["items"]
-    assert [(each["state"], each["job"]) for each in seen["workers"]][0] == ("busy", None)
+    assert next((each["state"], each["job"]) for each in seen["workers"]) == ("busy", None)
 
 
 def test_a_rerun_adds_a_result_and_asking_twice_queues_one(fleet, api):
