@@ -40,6 +40,9 @@ if _public.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # Health checks and workers can come from behind the proxy, and programs follow no redirect.
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^api/", r"^webhooks/"]
 
 
 def _database() -> dict[str, Any]:
