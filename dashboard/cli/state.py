@@ -21,7 +21,9 @@ def open_state() -> None:
         with file_lock(settings.PACEWATCH_HOME / "locks" / "migrate"):
             executor = MigrationExecutor(connection)
             applied = executor.loader.applied_migrations.keys()
-            if any(app == "dashboard" for app, _ in applied - executor.loader.disk_migrations.keys()):
+            if any(
+                app == "dashboard" for app, _ in applied - executor.loader.disk_migrations.keys()
+            ):
                 raise InputError(
                     f"a newer Pacewatch than {__version__} has used this database. Upgrade, or "
                     "restore a backup from before that."

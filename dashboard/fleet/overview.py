@@ -57,20 +57,25 @@ def fleet(projects: QuerySet[Project]) -> list[HardwareStatus]:
     workers = Worker.objects.enrolled().filter(serving).select_related("environment")
     visible = set(projects.values_list("pk", flat=True))
     attempts = {attempt.worker_id: attempt for attempt in _running()}
-    statuses = [_status(w, attempts.get(w.pk), visible) for w in workers.order_by("host", "pk")]
     budgets = dict(Budget.objects.values_list("hardware", "hours"))
     waiting = Job.objects.filter(state=JobState.QUEUED, project__in=projects)
     counts = list(waiting.values_list("hardware", "shape").annotate(Count("pk")))
-    names = {*budgets, *(each.worker.hardware for each in statuses), *(row[0] for row in counts)}
+    workers = workers.order_by("host", "pk")
+    names = {*budgets, *(each.hardware for each in workers), *(row[0] for row in counts)}
     found = []
     for name in sorted(names - {""}):
         durations = Durations(name)
         shapes = {shape: count for hardware, shape, count in counts if hardware == name}
+        durations.look_up({*shapes, *(attempt.job.shape for attempt in attempts.values())})
         seconds = sum((durations.longest(shape) or 0) * count for shape, count in shapes.items())
         found.append(
             HardwareStatus(
                 name=name,
-                workers=[each for each in statuses if each.worker.hardware == name],
+                workers=[
+                    _status(worker, attempts.get(worker.pk), visible, durations)
+                    for worker in workers
+                    if worker.hardware == name
+                ],
                 budget_hours=budgets.get(name),
                 used_hours=used_today(name) / HOUR,
                 queued=sum(shapes.values()),
@@ -88,7 +93,9 @@ def queue(projects: QuerySet[Project]) -> QuerySet[Job]:
 
 def progress_of(job: Job) -> Progress | None:
     attempt = _running().filter(job=job).order_by("started_at").last()
-    return _progress(attempt) if attempt and job.state == JobState.RUNNING else None
+    if attempt is None or job.state != JobState.RUNNING:
+        return None
+    return _progress(attempt, Durations(job.hardware))
 
 
 def _running() -> QuerySet[Attempt]:
@@ -96,13 +103,15 @@ def _running() -> QuerySet[Attempt]:
     return running.select_related("worker", "job__project", "job__commit", "job__base")
 
 
-def _progress(attempt: Attempt) -> Progress:
-    seconds = Durations(attempt.job.hardware).longest(attempt.job.shape)
+def _progress(attempt: Attempt, durations: Durations) -> Progress:
+    seconds = durations.longest(attempt.job.shape)
     expected = timedelta(seconds=seconds) if seconds else None
     return Progress(attempt, timezone.now() - attempt.started_at, expected)
 
 
-def _status(worker: Worker, attempt: Attempt | None, visible: set[int]) -> WorkerStatus:
+def _status(
+    worker: Worker, attempt: Attempt | None, visible: set[int], durations: Durations
+) -> WorkerStatus:
     state: WorkerState
     if worker.draining:
         state = "draining" if attempt and worker.live else "drained"
@@ -111,4 +120,4 @@ def _status(worker: Worker, attempt: Attempt | None, visible: set[int]) -> Worke
     else:
         state = "busy" if attempt else "unfit" if worker.problem else "idle"
     shown = attempt if attempt and attempt.job.project_id in visible else None
-    return WorkerStatus(worker, state, _progress(shown) if shown else None)
+    return WorkerStatus(worker, state, _progress(shown, durations) if shown else None)

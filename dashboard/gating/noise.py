@@ -1,21 +1,46 @@
 """What history says about a series' noise."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from django.db.models import OuterRef, Q, Subquery
+
 from dashboard.jobs.states import Order
-from dashboard.models import Commit, Series
+from dashboard.models import Commit, Point, Series
 from runners.protocol.jobs import KnownNoise
 from runners.protocol.results import OWN_TOOL
 from runners.stats.noise import Noise, estimate_noise
 
 _RECENT_POINTS = 50
+# SQLite refuses a condition with a thousand alternatives.
+_RANGES_PER_QUERY = 200
+_LAST_POSITION = 2**31 - 1
 
 
-def recent_noise(series: Series, until: Commit | None = None) -> Noise | None:
-    """From the points up to a commit, back to the last change of settings."""
-    points = series.points.on_branch().reverse()
-    if until and until.position is not None:
-        points = points.filter(position__lte=until.position)
-    recent = list(points.values_list("value", "settings")[:_RECENT_POINTS])
-    return estimate_noise([value for value, settings in recent[::-1] if settings == recent[0][1]])
+def recent_noise(series: Collection[int], until: Commit | None = None) -> dict[int, Noise]:
+    """By series, from its points up to a commit, back to the last change of settings."""
+    end = _LAST_POSITION if until is None or until.position is None else until.position
+    found = {}
+    for pk, rows in groupby(sorted(_recent_points(series, end)), key=itemgetter(0)):
+        line = list(rows)
+        if noise := estimate_noise([row[2] for row in line if row[3] == line[-1][3]]):
+            found[pk] = noise
+    return found
+
+
+def _recent_points(series: Collection[int], end: int) -> Iterator[tuple[int, int, float, str]]:
+    """Each series gets its own range, so that a sparse one does not widen the others'."""
+    newest = Point.objects.filter(series=OuterRef("pk"), position__lte=end).order_by("-position")
+    first = Subquery(newest.values("position")[_RECENT_POINTS - 1 : _RECENT_POINTS])
+    by_start = defaultdict(list)
+    for pk, start in Series.objects.filter(pk__in=series).values_list("pk", first):
+        by_start[start or 0].append(pk)
+    ranges = [Q(series__in=pks, position__range=(start, end)) for start, pks in by_start.items()]
+    for at in range(0, len(ranges), _RANGES_PER_QUERY):
+        points = Point.objects.filter(Q(*ranges[at : at + _RANGES_PER_QUERY], _connector=Q.OR))
+        yield from points.values_list("series", "position", "value", "settings")  # type: ignore[misc]
 
 
 def noise_to_borrow(order: Order) -> list[KnownNoise]:
@@ -28,8 +53,9 @@ def noise_to_borrow(order: Order) -> list[KnownNoise]:
         case__tool=OWN_TOOL,
         metric__in=order.benchmark.gate_on,
     )
+    known = recent_noise([each.pk for each in gated], order.base)
     return [
         KnownNoise(params=s.case.params, metric=s.metric, spread=noise.spread, points=noise.points)
         for s in gated
-        if (noise := recent_noise(s, order.base))
+        if (noise := known.get(s.pk))
     ]

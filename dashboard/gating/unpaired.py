@@ -1,27 +1,74 @@
 """Judges results that were not taken in pairs, against their series' own noise."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from django.db.models import prefetch_related_objects
+
 from dashboard.gating.noise import recent_noise
+from dashboard.gating.scope import Gate
 from dashboard.ingest.points import pooled_samples
-from dashboard.models import Case, Commit, Result
+from dashboard.models import Case, Commit, Result, Series
 from runners.engine.case_verdicts import CasePair
 from runners.engine.judging import Judge, compare_counts, is_count
 from runners.protocol.metrics import default_threshold, main_metrics
 from runners.protocol.results import OWN_TOOL, CaseResult, Metric
 from runners.protocol.verdicts import CaseVerdict
 from runners.stats.comparison import Judgement, Rule, compare_unpaired
+from runners.stats.noise import Noise
 from runners.suite.schema import Benchmark
 
 
-def history_by_case(commit: Commit | None) -> dict[Case, list[Result]]:
-    """Oldest first."""
+class Histories:
+    """What history holds at a gate's two commits: by case, its results, oldest first."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        cases = gate.project.cases.in_bulk()
+        self.base, self.head = (_results_at(commit, cases) for commit in (gate.base, gate.head))
+
+    def judgeable(self) -> list[Case]:
+        """Those with something to compare, or with a head that is broken or invalid."""
+        return [c for c, runs in self.head.items() if c in self.base or runs[-1].status != "ok"]
+
+    def unpaired(self, wanted: Iterable[Case]) -> list["UnpairedCase"]:
+        """Takes cases that head has. The number of queries does not depend on how many."""
+        cases = list(wanted)
+        own = [case for case in cases if case.tool == OWN_TOOL]
+        explained = [
+            side[case][-1] for side in (self.base, self.head) for case in own if case in side
+        ]
+        prefetch_related_objects(explained, "artifacts")
+        series = Series.objects.filter(case__in=[case.pk for case in cases if case in self.base])
+        names = {
+            pk: (case, metric) for pk, case, metric in series.values_list("pk", "case", "metric")
+        }
+        noise: dict[int, dict[str, Noise]] = defaultdict(dict)
+        for pk, known in recent_noise(names, self._gate.base).items():
+            case_id, metric = names[pk]
+            noise[case_id][metric] = known
+        benchmarks = {each.name: each for each in self._gate.project.suite.benchmark}
+        return [
+            UnpairedCase(
+                case,
+                self.base.get(case, []),
+                self.head[case],
+                benchmarks.get(case.benchmark),
+                noise[case.pk],
+            )
+            for case in cases
+        ]
+
+
+def _results_at(commit: Commit | None, cases: Mapping[int, Case]) -> dict[Case, list[Result]]:
     results = defaultdict(list)
-    for result in commit.results.history().select_related("case").order_by("pk") if commit else []:
-        results[result.case].append(result)
+    for result in commit.results.history().order_by("pk") if commit else []:
+        # A case that came after `cases` was read belongs to the next answer.
+        if case := cases.get(result.case_id):
+            result.case = case
+            results[case].append(result)
     return dict(results)
 
 
@@ -32,6 +79,8 @@ class UnpairedCase:
     head: Sequence[Result]
     # The suite's benchmark of the same name, if it has one.
     benchmark: Benchmark | None
+    # By metric, up to base.
+    noise: Mapping[str, Noise]
 
     @cached_property
     def gate_on(self) -> Collection[str]:
@@ -51,15 +100,13 @@ class UnpairedCase:
         if self.base and not base and head.status == "ok":
             why = _obstacle(self.base[-1], newest) or ""
             return [pair.verdict(metric, "inconclusive", why) for metric in self.gate_on]
-        series = {each.metric: each for each in self.case.series.all()}
 
         def compare(name: str, before: Metric, after: Metric) -> Judgement:
             threshold = self.benchmark.threshold if self.benchmark else default_threshold(name)
-            rule = Rule(threshold, after.better, max_pairs=40, family=family)
+            rule = Rule(threshold, after.better, 40, family, self.noise.get(name))
             if own and is_count(before, after):
-                return replace(compare_counts(before, after, rule), pairs=0)
-            noise = recent_noise(series[name], base[-1].commit)
-            return compare_unpaired(before.samples, after.samples, replace(rule, noise=noise))
+                return replace(compare_counts(before, after, replace(rule, noise=None)), pairs=0)
+            return compare_unpaired(before.samples, after.samples, rule)
 
         if own and self.benchmark:
             return Judge(self.benchmark, self.case.hardware).explained(pair, compare)
@@ -77,7 +124,7 @@ def _obstacle(base: Result, head: Result) -> str | None:
 def _pooled(results: Sequence[Result], artifacts: bool) -> CaseResult:
     """The newest result, with the samples of the earlier valid ones as well."""
     pooled = results[-1].as_reported(artifacts=artifacts)
-    if pooled.status == "ok":
+    if pooled.status == "ok" and len(results) > 1:
         valid = [result for result in results if result.status == "ok"]
         units = {name: metric for result in valid for name, metric in result.metrics.items()}
         pooled.metrics = {

@@ -1,10 +1,10 @@
 """Gives a gate's verdict from what is stored. It starts nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from dashboard.gating.scope import Gate
-from dashboard.gating.unpaired import UnpairedCase, history_by_case
+from dashboard.gating.unpaired import Histories
 from dashboard.gating.waivers import waiver_of
 from dashboard.ingest.catalogue import case_key
 from dashboard.jobs.states import Order, from_fork
@@ -14,28 +14,23 @@ from runners.protocol.fields import Params
 from runners.protocol.results import OWN_TOOL
 from runners.protocol.verdicts import CaseVerdict, Outcome, Verdict, overall
 
-History = Mapping[Case, list[Result]]
-
 
 def verdict_of(gate: Gate) -> Verdict:
     orders = gate.orders()
-    base, head = history_by_case(gate.base), history_by_case(gate.head)
-    benchmarks = {benchmark.name: benchmark for benchmark in gate.project.suite.benchmark}
-    uploaded = [
-        UnpairedCase(case, base.get(case, []), results, benchmarks.get(case.benchmark))
-        for case, results in head.items()
-        if _is_upload(gate, case, results)
-    ]
+    histories = Histories(gate)
+    uploaded = histories.unpaired(
+        case for case, results in histories.head.items() if _is_upload(gate, case, results)
+    )
     family = gated_metric_count([order.benchmark for order in orders])
     family += sum(len(each.gate_on) for each in uploaded)
-    cases = [each for order in orders for each in _from_suite(gate, order, base, head, family)]
+    cases = [each for order in orders for each in _from_suite(gate, order, histories, family)]
     cases += [verdict for each in uploaded for verdict in each.verdicts(family)]
     verdict = Verdict(
         verdict=overall(cases),
         base=gate.base.sha if gate.base else None,
         head=gate.head.sha,
         cases=cases,
-        notes=list(_notes(gate, orders, base, head, empty=not cases)),
+        notes=list(_notes(gate, orders, histories, empty=not cases)),
     )
     if verdict.verdict != "pass" and (waiver := waiver_of(gate)):
         verdict.notes.insert(0, f"The verdict was {verdict.verdict}. {waiver}")
@@ -48,9 +43,7 @@ def _is_upload(gate: Gate, case: Case, results: list[Result]) -> bool:
     return wanted and results[-1].purpose == Purpose.UPLOAD
 
 
-def _from_suite(
-    gate: Gate, order: Order, base: History, head: History, family: int
-) -> list[CaseVerdict]:
+def _from_suite(gate: Gate, order: Order, histories: Histories, family: int) -> list[CaseVerdict]:
     keys = [order.key, replace(order, profile=True).key]
     job = order.commit.jobs.filter(key__in=keys).order_by("pk").last()
     if job and job.accepted_id:
@@ -60,16 +53,16 @@ def _from_suite(
         return [
             v for params in order.benchmark.cases() for v in _blank(order, params, outcome, why)
         ]
-    measured = {case.key: case for case in head}
-    verdicts = []
-    for params in order.benchmark.cases():
-        case = measured.get(case_key(order.benchmark.name, params, order.hardware, OWN_TOOL))
-        if case and (case in base or head[case][-1].status != "ok"):
-            unpaired = UnpairedCase(case, base.get(case, []), head[case], order.benchmark)
-            verdicts += unpaired.verdicts(family)
-        else:
-            verdicts += _blank(order, params, *(gate.obstacle or _why_unmeasured(order)))
-    return verdicts
+    wanted = {
+        case_key(order.benchmark.name, params, order.hardware, OWN_TOOL): params
+        for params in order.benchmark.cases()
+    }
+    measured = histories.unpaired(case for case in histories.judgeable() if case.key in wanted)
+    judged = {each.case.key: each.verdicts(family) for each in measured}
+    if missing := wanted.keys() - judged.keys():
+        outcome, why = gate.obstacle or _why_unmeasured(order)
+        judged |= {key: _blank(order, wanted[key], outcome, why) for key in missing}
+    return [verdict for key in wanted for verdict in judged[key]]
 
 
 def _progress(job: Job) -> tuple[Outcome, str]:
@@ -101,9 +94,7 @@ def _blank(order: Order, params: Params, outcome: Outcome, why: str) -> list[Cas
     ]
 
 
-def _notes(
-    gate: Gate, orders: list[Order], base: History, head: History, *, empty: bool
-) -> Iterator[str]:
+def _notes(gate: Gate, orders: list[Order], histories: Histories, *, empty: bool) -> Iterator[str]:
     if not gate.head.fetched:
         yield f"{gate.head} is not in the repository, so only uploads can be judged."
     elif gate.base is None:
@@ -114,8 +105,8 @@ def _notes(
         if benchmark.name not in covered:
             why = f"it is not for {gate.hardware}" if gate.hardware else f"no {worker} is live"
             yield f"{benchmark.name} is not covered: {why}."
-    for case, results in base.items():
-        if case not in head and _is_upload(gate, case, results):
+    for case, results in histories.base.items():
+        if case not in histories.head and _is_upload(gate, case, results):
             yield f"{case} on {case.hardware} was uploaded for base, but not for head."
     if empty:
         yield "There is nothing to judge: no gated benchmark can run, and head has no uploads."

@@ -43,7 +43,7 @@ def _contained(work: Callable[[], None], subject: object) -> None:
 def _analyse_series(series: Series) -> None:
     if watch := watch_of(series):
         _find_shifts(watch, range(series.changed_from or 0, (series.changed_to or 0) + 1))
-    noise = recent_noise(series)
+    noise = recent_noise([series.pk]).get(series.pk)
     # A result that arrived meanwhile has raised the revision, and keeps the series marked.
     Series.objects.filter(pk=series.pk, revision=series.revision).update(
         changed_from=None,

@@ -1,9 +1,10 @@
 """How much host time has been used, and how much a job will take. All in seconds."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from django.db.models import DurationField, F, Q, QuerySet, Sum, Value
-from django.db.models.functions import Coalesce, Greatest
+from django.db.models import DurationField, F, Q, QuerySet, Sum, Value, Window
+from django.db.models.functions import Coalesce, Greatest, RowNumber
 from django.utils import timezone
 
 from dashboard.models import Attempt, Job, JobState
@@ -42,18 +43,25 @@ class Durations:
         self._hardware = hardware
         self._known: dict[str, list[float]] = {}
 
-    def recent(self, shape: str) -> list[float]:
+    def look_up(self, shapes: Collection[str]) -> None:
+        """In one query, for a caller that will ask about many."""
         # A broken commit ends early, so only jobs that are done say how long the work takes.
+        done = Job.objects.filter(
+            shape__in=shapes,
+            hardware=self._hardware,
+            state=JobState.DONE,
+            finished_at__gte=timezone.now() - _REMEMBERED_FOR,
+        ).annotate(
+            length=F("accepted__ended_at") - F("accepted__started_at"),
+            age=Window(RowNumber(), partition_by="shape", order_by="-finished_at"),
+        )
+        self._known |= {shape: [] for shape in shapes}
+        for shape, length in done.filter(age__lte=_RECENT_RUNS).values_list("shape", "length"):
+            self._known[shape] += [length.total_seconds()] if length else []
+
+    def recent(self, shape: str) -> list[float]:
         if shape not in self._known:
-            done = Job.objects.filter(
-                shape=shape,
-                hardware=self._hardware,
-                state=JobState.DONE,
-                finished_at__gte=timezone.now() - _REMEMBERED_FOR,
-            )
-            lengths = done.annotate(length=F("accepted__ended_at") - F("accepted__started_at"))
-            newest = lengths.order_by("-finished_at").values_list("length", flat=True)
-            self._known[shape] = [each.total_seconds() for each in newest[:_RECENT_RUNS] if each]
+            self.look_up([shape])
         return self._known[shape]
 
     def longest(self, shape: str) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dashboard.gating.scope import Gate
-from dashboard.gating.unpaired import UnpairedCase, history_by_case
+from dashboard.gating.unpaired import Histories
 from dashboard.gating.verdict import verdict_of
 from dashboard.ingest.catalogue import case_key
 from dashboard.models import Case, Job, Result
@@ -122,13 +122,9 @@ def _paired_jobs(gate: Gate) -> list[Job]:
 
 
 def _from_history(gate: Gate, skip: set[str]) -> dict[str, list[CaseVerdict]]:
-    base, head = history_by_case(gate.base), history_by_case(gate.head)
-    benchmarks = {benchmark.name: benchmark for benchmark in gate.project.suite.benchmark}
-    cases = [
-        UnpairedCase(case, base.get(case, []), results, benchmarks.get(case.benchmark))
-        for case, results in head.items()
-        if _wanted(gate, case) and _key(case) not in skip
-        if case in base or results[-1].status != "ok"
-    ]
+    histories = Histories(gate)
+    cases = histories.unpaired(
+        case for case in histories.judgeable() if _wanted(gate, case) and _key(case) not in skip
+    )
     family = sum(len(each.gate_on) for each in cases)
     return _by_case(verdict for each in cases for verdict in each.verdicts(family))

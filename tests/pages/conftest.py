@@ -1,0 +1,26 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.support.pages import Showcase
+
+
+@pytest.fixture
+def showcase(project, repo):
+    return Showcase(project, repo)
+
+
+@pytest.fixture
+def faults(page):
+    """Lists what is seriously wrong with the page that the browser shows, once it is drawn."""
+
+    def find():
+        page.wait_for_function("() => !document.querySelector('.plot:not([data-drawn])')")
+        found = [
+            f"{page.url}: {each['id']} at {each['nodes'][0]['html'][:200]}"
+            for each in Axe().run(page).response["violations"]
+            if each["impact"] in ("serious", "critical")
+        ]
+        wider = page.evaluate("document.documentElement.scrollWidth - innerWidth")
+        return found + [f"{page.url}: scrolls sideways by {wider} px"] * (wider > 0)
+
+    return find
