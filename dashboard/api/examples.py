@@ -82,7 +82,7 @@ _BY_NAMES: dict[str, tuple[object, ...]] = {
     "status": ("ok", "confirmed"),
     "verdict gate standing": ("regression",),
     "purpose": ("scheduled",),
-    "case key settings": ("9f86d081884c7d65",),
+    "case key settings zone": ("9f86d081884c7d65",),
     "value old_value": (1.34,),
     "new_value": (5.19,),
     "change impact": (2.87,),

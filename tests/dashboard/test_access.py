@@ -19,8 +19,9 @@ def operations():
 
 
 def statuses(caller, wanted):
+    query = f"?head=main&case={'0' * 16}"
     return {
-        caller.client.generic(method, f"{url}?head=main", "{}", "application/json").status_code
+        caller.client.generic(method, url + query, "{}", "application/json").status_code
         for method, url in operations()
         if url != "/api/v1/projects" and wanted(method, url)
     }
@@ -43,7 +44,8 @@ def test_a_public_project_can_be_read_but_not_changed(project):
 
 def test_each_scope_is_held_to_its_routes(project):
     assert statuses(Api("read"), lambda method, _: method != "get") == {403}
-    assert statuses(Api("write"), lambda _, url: "/projects/" not in url) == {403}
+    for_members = re.compile("/projects/|/fleet$|/fleet/workers/")
+    assert statuses(Api("write"), lambda _, url: not for_members.search(url)) == {403}
     assert statuses(Api("worker"), lambda _, url: "/projects/" in url) == {403}
 
 

@@ -14,7 +14,7 @@ class Clock:
 
     time = datetime(2030, 1, 7, tzinfo=UTC)
 
-    def now(self, _):
+    def now(self, tz):
         return self.time
 
     def advance(self, **span):

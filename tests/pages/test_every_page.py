@@ -76,6 +76,9 @@ def test_queries_do_not_grow_with_series_commits_or_workers(showcase, admin_clie
             found[address] = len(queries)
         return found
 
+    # Django skips a query about an empty list, so something is queued both times.
+    showcase.repo.commit()
+    sync(showcase.project)
     before = counts()
     showcase.add_models([f"org/model-{number}" for number in range(4)])
     showcase.repo.commits(10)

@@ -7,16 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.pages import STEP_AT, P
 from tests.support.programs import wait_for
-
-HEAVY = "import time\n\ndef prepare():\n    time.sleep(0.3)\n\nprepare()\n"
-SUITE = """
-[[benchmark]]
-name = "start"
-kind = "command"
-command = "python -c 'import shop'"
-runs = 3
-threshold = "50%"
-"""
+from tests.support.repos import shop_history
 
 
 @pytest.fixture
@@ -27,10 +18,7 @@ def site(showcase, live_server, admin_client, page):
 
 
 def test_from_the_overview_to_a_real_incident_its_comparison_and_triage(stack, repo, page, faults):
-    files = {"pacewatch.toml": SUITE, "shop/__init__.py": "", "shop/heavy.py": HEAVY}
-    repo.commit("Open the shop", files)
-    repo.commit("Change nothing")
-    culprit = repo.commit("Import it eagerly", {"shop/__init__.py": "import shop.heavy\n"})
+    culprit = shop_history(repo)
     stack.add_project(repo, "--backfill", 3)
     link = re.search(r"http\S+/sign-in/\S+", stack.up().log.read_text())[0]
     wait_for(lambda: any(i["culprit"] == culprit for i in stack.items("incidents")), "an incident")

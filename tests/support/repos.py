@@ -19,6 +19,23 @@ def sleeper(seconds):
     return {"app.py": f"import time\ntime.sleep({seconds})\n"}
 
 
+def shop_history(repo):
+    """Three commits, of which the last makes an import far slower. Returns that one."""
+    suite = """
+        [[benchmark]]
+        name = "start"
+        kind = "command"
+        command = "python -c 'import shop'"
+        runs = 3
+        threshold = "50%"
+    """
+    heavy = "import time\n\ndef prepare():\n    time.sleep(0.3)\n\nprepare()\n"
+    files = {"pacewatch.toml": suite, "shop/__init__.py": "", "shop/heavy.py": heavy}
+    repo.commit("Open the shop", files)
+    repo.commit("Change nothing")
+    return repo.commit("Import it eagerly", {"shop/__init__.py": "import shop.heavy\n"})
+
+
 class Repo:
     def __init__(self, path):
         self.path = path

@@ -32,6 +32,7 @@ def github_headers(body, event="push", secret=WEBHOOK_SECRET, delivery=None):
 class Stack:
     def __init__(self, folder, **variables):
         self.folder = folder
+        self.program = PACEWATCH
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.variables = {
@@ -46,7 +47,7 @@ class Stack:
 
     def run(self, *args, code=0, **variables):
         done = subprocess.run(
-            [PACEWATCH, *map(str, args)],
+            [self.program, *map(str, args)],
             env=self.variables | variables,
             cwd=self.folder,
             capture_output=True,
@@ -59,7 +60,7 @@ class Stack:
         log = self.folder / f"{len(self.processes)}-{args[0]}.log"
         with log.open("w") as file:
             process = subprocess.Popen(
-                [PACEWATCH, *map(str, args)],
+                [self.program, *map(str, args)],
                 env=self.variables | variables,
                 cwd=self.folder,
                 stdout=file,

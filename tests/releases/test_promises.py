@@ -1,0 +1,116 @@
+"""What a release offered and stored still works. `record.py` makes a release's fixtures."""
+
+import gzip
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from runners import __version__
+from tests.releases.interface import breaks, interface
+
+ROOT = Path(__file__).parents[2]
+RELEASES = ROOT / "tests" / "fixtures" / "releases"
+
+
+@pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def database(stack, release):
+    path = stack.folder / "home" / "pacewatch.sqlite3"
+    path.parent.mkdir()
+    path.write_bytes(gzip.decompress((release / "database.sqlite3.gz").read_bytes()))
+    return path
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def holds(new, old):
+    """A later version may add fields."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+def assert_whole(stack, release):
+    old = gzip.decompress((release / "export.jsonl.gz").read_bytes()).splitlines()[1:-1]
+    new = stack.run("export", "--project", "demo").stdout.splitlines()[1:-1]
+    assert len(new) >= len(old) > 10
+    for line in map(json.loads, old):
+        assert any(holds(each, line) for each in map(json.loads, new)), line
+    (incident,) = stack.items("incidents")
+    points = stack.points(benchmark="start", metric="wall_time")
+    assert (len(points), list(points)[-1]) == (3, incident["culprit"])
+    comparison = f"compare/?head={incident['culprit']}"
+    for page in ("", "models/", "jobs/", f"incidents/{incident['id']}/", comparison):
+        assert stack.http.get(f"/projects/demo/{page}").status_code == 200
+
+
+def test_this_version_is_recorded():
+    assert (RELEASES / __version__).is_dir()
+
+
+def test_nothing_that_a_release_offered_is_gone(release):
+    assert breaks(set((release / "interface.txt").read_text().splitlines()), interface()) == []
+
+
+def test_a_removal_or_a_new_demand_counts_as_a_break():
+    now = interface()
+    flag, demand = "pacewatch gate: --wait", "pacewatch gate: --wait is required"
+    assert breaks(now, now - {flag}) == [flag]
+    assert breaks(now, now | {demand}) == [demand]
+    assert breaks(now, now | {"pacewatch new", "pacewatch new: --x is required"}) == []
+
+
+def test_its_database_opens_whole(stack, release, database):
+    names = sql(database, "SELECT name FROM sqlite_master WHERE type = 'table'")
+    tables = [name for (name,) in names if name.startswith("dashboard_")]
+    before = {name: set(sql(database, f"SELECT id FROM {name}")) for name in tables}
+    stack.run("token", "list")
+    assert all(ids <= set(sql(database, f"SELECT id FROM {name}")) for name, ids in before.items())
+    stack.up("--no-worker")
+    assert_whole(stack, release)
+
+
+def test_its_export_restores_whole(stack, release):
+    stack.run("project", "add", "demo", release / "repository.bundle", "--public", "--backfill", 0)
+    token = stack.run("token", "create", "admin", "--scope", "admin").stdout.strip()
+    stack.up("--no-worker")
+    stack.run("import", release / "export.jsonl.gz", PACEWATCH_TOKEN=token)
+    assert_whole(stack, release)
+
+
+def test_sqlite_is_backed_up_before_a_migration_and_only_then(stack, database):
+    sql(database, "DELETE FROM django_migrations WHERE app = 'sessions'")
+    sql(database, "DROP TABLE django_session")
+    (database.parent / "backups").touch()
+    assert "not migrated" in stack.run("token", "list", code=2).stderr
+    (database.parent / "backups").unlink()
+    assert ["Backed" in stack.run("token", "list").stderr for _ in range(2)] == [True, False]
+    (backup,) = database.parent.glob("backups/*")
+    results, sessions = "SELECT id FROM dashboard_result", "PRAGMA table_info(django_session)"
+    assert sql(backup, results) == sql(database, results) != []
+    assert (bool(sql(backup, sessions)), bool(sql(database, sessions))) == (False, True)
+
+
+def test_a_database_from_a_later_version_is_left_alone(stack, database):
+    sql(database, "INSERT INTO django_migrations VALUES (999, 'dashboard', '9999', '2030-01-01')")
+    assert "a newer Pacewatch" in stack.run("token", "list", code=2).stderr
+
+
+def test_the_production_settings_pass_the_deployment_check(stack):
+    check = [sys.executable, ROOT / "manage.py", "check", "--deploy", "--fail-level=WARNING"]
+    variables = stack.variables | {"PACEWATCH_PUBLIC_URL": "https://pacewatch.example.com"}
+    assert "no issues (0 silenced)" in subprocess.check_output(check, env=variables, text=True)
