@@ -1,8 +1,10 @@
 """`pacewatch serve`: one part of the server, for a process manager to run."""
 
 import argparse
+import gc
 
 from django.db import connections
+from django.urls import reverse
 from gunicorn.app.base import BaseApplication
 
 from dashboard.cli.state import open_state
@@ -25,6 +27,11 @@ def run(args: argparse.Namespace) -> int:
     open_state()
     connections.close_all()  # A forked process must not share them.
     if args.part == "web":
+        reverse("home")  # Loads every view now, once for all processes.
+        # A large upload or page makes many objects, and each full collection would read all that
+        # Django and SciPy have loaded.
+        gc.freeze()
+        gc.set_threshold(20_000)
         _Web(args.bind, args.processes).run()
     elif args.part == "scheduler":
         app_with_tasks().start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler"])

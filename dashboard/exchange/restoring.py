@@ -102,7 +102,7 @@ class _ResultRestorer:
 
     def flush(self) -> None:
         if self._waiting:
-            self.stored += len(store(self._project, self._waiting))
+            self.stored += store(self._project, self._waiting)
         self._waiting, self._artifacts = [], 0
 
     def _environment(self, facts: dict[str, str] | None) -> Environment | None:

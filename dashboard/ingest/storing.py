@@ -1,34 +1,24 @@
 """Stores results, and keeps the points in step with them."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
 
 from dashboard.ingest.catalogue import Catalogue
-from dashboard.ingest.points import points_from
-from dashboard.models import (
-    Artifact,
-    Commit,
-    Environment,
-    Job,
-    Point,
-    Project,
-    Purpose,
-    Result,
-    Series,
-)
+from dashboard.ingest.inserting import insert
+from dashboard.ingest.points import refresh_points
+from dashboard.models import Artifact, Commit, Environment, Job, Project, Purpose, Result
 from dashboard.models.jobs import HISTORY_PURPOSES
 from dashboard.models.packing import pack
 from runners.protocol.results import CaseResult
 
 _DETAILS = {"command", "message", "log", "warnings", "checks"}
 _LOG_TAIL = 16_000
-_BATCH = 2000
 
 
 @dataclass(frozen=True)
@@ -47,21 +37,32 @@ class Batch:
     created_at: datetime | None = None
 
 
+class _Row(NamedTuple):
+    case_id: int
+    commit_id: int
+    job_id: int | None
+    purpose: str
+    settings: str
+    host: str
+    environment_id: int | None
+    status: str
+    metrics: dict[str, Any]
+    details: dict[str, Any]
+    hidden: bool
+    created_at: datetime
+
+
 @transaction.atomic
-def store(project: Project, batches: Sequence[Batch]) -> list[Result]:
-    """All or nothing."""
+def store(project: Project, batches: Sequence[Batch]) -> int:
+    """All or nothing. Returns how many results that was."""
     project.lock()
     catalogue = Catalogue(project)
-    reported = [(batch, result) for batch in batches for result in batch.results]
-    rows = [_row(batch, result, catalogue) for batch, result in reported]
-    Result.objects.bulk_create(rows, batch_size=_BATCH)
-    Artifact.objects.bulk_create(
-        Artifact(result=row, name=name, packed_json=pack(json.dumps(content)))
-        for row, (_, result) in zip(rows, reported, strict=True)
-        for name, content in result.artifacts.items()
-    )
-    _refresh_points([row for row in rows if row.purpose in HISTORY_PURPOSES], catalogue)
-    return rows
+    rows = [_row(batch, result, catalogue) for batch in batches for result in batch.results]
+    insert(Result, _Row._fields, rows)
+    _store_artifacts(batches)
+    history = [row for row in rows if row.purpose in HISTORY_PURPOSES]
+    refresh_points({row.commit_id for row in history}, {row.case_id for row in history}, catalogue)
+    return len(rows)
 
 
 @transaction.atomic
@@ -70,10 +71,10 @@ def set_hidden(result: Result, hidden: bool) -> None:
     project.lock()
     result.hidden = hidden
     result.save(update_fields=["hidden"])
-    _refresh_points([result], Catalogue(project))
+    refresh_points([result.commit_id], [result.case_id], Catalogue(project))
 
 
-def _row(batch: Batch, result: CaseResult, catalogue: Catalogue) -> Result:
+def _row(batch: Batch, result: CaseResult, catalogue: Catalogue) -> _Row:
     case = catalogue.case(result, batch.hardware)
     # A run that failed is never stored as a time. An invalid one keeps its numbers as evidence.
     metrics = {} if result.status == "failed" else result.metrics
@@ -82,14 +83,14 @@ def _row(batch: Batch, result: CaseResult, catalogue: Catalogue) -> Result:
     details = result.model_dump(include=_DETAILS, exclude_defaults=True)
     if result.log:
         details["log"] = result.log[-_LOG_TAIL:]
-    return Result(
-        case=case,
-        commit=batch.commit,
-        job=batch.job,
-        purpose=batch.purpose,
+    return _Row(
+        case_id=case.pk,
+        commit_id=batch.commit.pk,
+        job_id=batch.job.pk if batch.job else None,
+        purpose=str(batch.purpose),
         settings=result.settings,
         host=batch.host,
-        environment=batch.environment,
+        environment_id=batch.environment.pk if batch.environment else None,
         status=result.status,
         metrics={name: metric.model_dump() for name, metric in metrics.items()},
         details=details,
@@ -98,21 +99,15 @@ def _row(batch: Batch, result: CaseResult, catalogue: Catalogue) -> Result:
     )
 
 
-def _refresh_points(changed: Sequence[Result], catalogue: Catalogue) -> None:
-    """Derives again the points of every case and commit among `changed`."""
-    commits = {result.commit_id for result in changed}
-    cases = {result.case_id for result in changed}
-    valid = Result.objects.history().filter(commit__in=commits, case__in=cases, status="ok")
-    groups = defaultdict(list)
-    for result in valid.defer("details", "created_at").order_by("pk"):
-        groups[result.commit_id, result.case_id].append(result)
-    positions = dict(Commit.objects.filter(pk__in=commits).values_list("pk", "position"))
-    Point.objects.filter(commit__in=commits, series__case__in=cases).delete()
-    points = [
-        point
-        for (commit, _), results in groups.items()
-        for point in points_from(results, positions[commit], catalogue)
-    ]
-    Point.objects.bulk_create(points, batch_size=_BATCH)
-    on_branch = [position for position in positions.values() if position is not None]
-    Series.objects.filter(case__in=cases).mark_changed(on_branch)
+def _store_artifacts(batches: Sequence[Batch]) -> None:
+    results = [result for batch in batches for result in batch.results]
+    if not any(result.artifacts for result in results):
+        return
+    # Under the project's lock, the newest results at these commits are the ones just stored.
+    stored = Result.objects.filter(commit__in={batch.commit.pk for batch in batches})
+    ids = stored.order_by("-pk").values_list("pk", flat=True)[: len(results)]
+    Artifact.objects.bulk_create(
+        Artifact(result_id=pk, name=name, packed_json=pack(json.dumps(content)))
+        for pk, result in zip(sorted(ids), results, strict=True)
+        for name, content in result.artifacts.items()
+    )

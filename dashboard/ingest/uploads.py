@@ -36,7 +36,7 @@ def take_uploads(project: Project, uploads: Sequence[Upload]) -> Receipt:
     batches = [
         Batch(commits[u.commit], u.hardware, u.host, Purpose.UPLOAD, u.results) for u in fresh
     ]
-    return Receipt(stored=len(store(project, batches)), repeated=repeated)
+    return Receipt(stored=store(project, batches), repeated=repeated)
 
 
 def _commits(project: Project, shas: set[str]) -> dict[str, Commit]:

@@ -47,6 +47,7 @@ class Fleet:
             return None
         job = Attempt.objects.get(pk=assignment["attempt"]).job
         self.clock.advance(minutes=self.MINUTES[job.benchmark])
+        self.worker.beat(assignment)
         results = [result(1.0, benchmark=job.benchmark, **outcome)]
         self.worker.report(assignment, results, results)
         job.refresh_from_db()

@@ -21,6 +21,7 @@ def learn_durations(fleet, **benchmarks):
     fleet.work_all()
     fleet.clock.time = midnight
     fleet.clock.advance(days=1)
+    assert fleet.work() is None
 
 
 def test_gates_go_first_then_bisection_then_the_newest_commit_then_backfill(fleet, api):

@@ -16,9 +16,13 @@ from tests.support.stack import WEBHOOK_SECRET, Stack
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """CI installs every program, so there a skip would hide a test that never runs."""
+    """CI installs every program, so there a skip for want of one would hide a test."""
     report = yield
-    if report.skipped and os.environ.get("FAIL_ON_SKIP"):
+    if (
+        report.skipped
+        and os.environ.get("FAIL_ON_SKIP")
+        and "not installed" in str(report.longrepr)
+    ):
         report.outcome = "failed"
     return report
 
