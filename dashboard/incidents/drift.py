@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db.models import OuterRef, Subquery
 
@@ -37,6 +38,12 @@ class Drift:
     judgement: Judgement
 
 
+class _Level(NamedTuple):
+    position: int
+    value: float
+    settings: str
+
+
 def pin_baseline(project: Project, commit: Commit | None) -> None:
     """None goes back to the last release tag."""
     if commit and _fork_point(commit) is None:
@@ -65,10 +72,8 @@ def drift_of(project: Project, baseline: Baseline | None = None) -> list[Drift]:
     if baseline is None:
         return []
     start = baseline.commit.position or 0
-    every = (
-        Series.objects.of(project).select_related("case__project").prefetch_related("case__series")
-    )
-    watches = [watch for series in every if (watch := watch_of(series))]
+    cases = project.cases.prefetch_related("series")
+    watches = [watch for case in cases for each in case.series.all() if (watch := watch_of(each))]
     old = _newest_points(project, until=start)
     new = _newest_points(project, until=None)
     accepted = _accepted_shifts(project, start)
@@ -77,9 +82,7 @@ def drift_of(project: Project, baseline: Baseline | None = None) -> list[Drift]:
         series = watch.series
         shift = accepted.get(series.pk)
         since = shift.after if shift else baseline.commit
-        after = [
-            p for p in new[series.pk] if (p.position or 0) >= (since.position or 0) + (not shift)
-        ]
+        after = [p for p in new[series.pk] if p.position >= (since.position or 0) + (not shift)]
         if not after:
             continue
         alike = [p.value for p in old[series.pk] if p.settings == after[0].settings]
@@ -96,7 +99,7 @@ def _loss(drift: Drift) -> float:
     return drift.judgement.change * (1 if drift.series.better == "lower" else -1)
 
 
-def _newest_points(project: Project, until: int | None) -> defaultdict[int, list[Point]]:
+def _newest_points(project: Project, until: int | None) -> defaultdict[int, list[_Level]]:
     """By series, newest first. Each is an index look-up, however long the history."""
     points = Point.objects.on_branch().filter(series=OuterRef("pk")).reverse().values("pk")
     if until is not None:
@@ -104,8 +107,9 @@ def _newest_points(project: Project, until: int | None) -> defaultdict[int, list
     columns = [Subquery(points[index : index + 1]) for index in range(_POINTS)]
     ids = [pk for row in Series.objects.of(project).values_list(*columns) for pk in row if pk]
     found = defaultdict(list)
-    for point in Point.objects.filter(pk__in=ids).order_by("-position"):
-        found[point.series_id].append(point)
+    rows = Point.objects.filter(pk__in=ids).order_by("-position")
+    for row in rows.values_list("series", *_Level._fields):
+        found[row[0]].append(_Level._make(row[1:]))
     return found
 
 

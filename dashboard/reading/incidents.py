@@ -75,8 +75,9 @@ def headlines(incidents: QuerySet[Incident] | Sequence[Incident]) -> list[Headli
     """Takes incidents that have their commits loaded."""
     listed = list(incidents)
     shifts = defaultdict(list)
-    rows = Shift.objects.filter(incident__in=listed)
-    for shift in rows.select_related("series__case", "before", "after"):
+    # Not joins, which would build the same commit or case again for each of hundreds of shifts.
+    rows = Shift.objects.filter(incident__in=listed).select_related("series")
+    for shift in rows.prefetch_related("series__case", "before", "after"):
         shifts[shift.incident_id].append(shift)
     return [Headline(each, sorted(shifts[each.pk], key=_weight, reverse=True)) for each in listed]
 

@@ -118,16 +118,15 @@ def drift_table(project: Project, title: str, drifts: Sequence[Drift], limit: in
         *(Column("Base", shown=False), Column("Now", shown=False), Column("Change", "number")),
         Column("Verdict", shown=False),
     ]
-    rows = [
-        [
+
+    def row(drift: Drift) -> list[Cell]:
+        series, judged = drift.series, drift.judgement
+        model = short_model(case_param(series.case, "model"))
+        return [
             Cell(
                 case_name(series.case, ["model"]),
                 url=links.trend(project, series.case, series.metric),
-                note=joined(
-                    short_model(case_param(series.case, "model")),
-                    series.case.hardware,
-                    metric_name(series.metric),
-                ),
+                note=joined(model, series.case.hardware, metric_name(series.metric)),
             ),
             *(Cell(series.unit), Cell(value=judged.base), Cell(value=judged.head)),
             cells.change(
@@ -137,7 +136,5 @@ def drift_table(project: Project, title: str, drifts: Sequence[Drift], limit: in
             ),
             Cell(judged.outcome),
         ]
-        for drift in drifts
-        for series, judged in [(drift.series, drift.judgement)]
-    ]
-    return Table("drift", title, columns, rows, limit=limit)
+
+    return Table("drift", title, columns, list(map(row, drifts)), limit=limit)
