@@ -78,7 +78,7 @@ class GitLab(Forge):
     def may_write(self, comment: Comment) -> bool:
         with unless_missing():
             member = self._json("GET", f"{self._project}/members/all/{comment.author_id or 0}")
-            return at(member, "state") == "active" and member["access_level"] >= _DEVELOPER
+            return at(member, "state") == "active" and int(member["access_level"]) >= _DEVELOPER
         return False
 
     def set_status(self, status: Status) -> None:

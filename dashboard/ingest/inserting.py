@@ -1,4 +1,4 @@
-"""Inserts plain rows. Building and compiling model instances would take most of an upload's time."""
+"""Inserts plain rows. Model instances would take most of an upload's time."""
 
 from collections.abc import Sequence
 from typing import Any

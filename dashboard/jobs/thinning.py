@@ -44,7 +44,7 @@ class _Line:
         before = kept.filter(commit__position__lt=first).aggregate(last=Max("commit__position"))
         since = kept.filter(commit__position__gte=first).values_list("commit__position", flat=True)
         start = first - 1 if before["last"] is None else before["last"]
-        return sorted({start, *since, *self.jobs})
+        return sorted({start, *filter(None, since), *self.jobs})
 
     def drop_one(self) -> int:
         """Leaves the smallest gap, so that what is measured stays evenly spread."""

@@ -26,7 +26,8 @@ def search(commits: CommitQuerySet, words: str) -> CommitQuerySet:
 
 
 def standings(project: Project, commits: Sequence[Commit]) -> list[Standing]:
-    tags, results = defaultdict(list), defaultdict(dict[str, int])
+    tags = defaultdict(list)
+    results: dict[int, dict[str, int]] = defaultdict(dict)
     for commit, name in project.tags.filter(commit__in=commits).values_list("commit", "name"):
         tags[commit].append(name)
     counts = Result.objects.history().filter(commit__in=commits).values_list("commit", "status")

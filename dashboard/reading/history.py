@@ -53,11 +53,11 @@ def history_of(project: Project, series: Sequence[Series], window: Window) -> Hi
     failures = defaultdict(list)
     bad = bad_results({each.case_id for each in series}).filter(commit__position__range=span)
     for case, position, status in bad.values_list("case", "commit__position", "status"):
-        failures[case].append(Failure(position, status))
+        failures[case].append(Failure(position or 0, status))
     tags = project.tags.filter(commit__position__range=span).order_by("-name")
     used = {dot.environment_id or 0 for line in dots.values() for dot in line}
     facts = dict(Environment.objects.filter(pk__in=used).values_list("pk", "facts"))
-    names = dict(tags.values_list("commit__position", "name"))
+    names = {at or 0: name for at, name in tags.values_list("commit__position", "name")}
     return History(window, dots, shifts, failures, names, facts)
 
 

@@ -62,7 +62,8 @@ def prepare(sources: Iterable[Source], labels: Labels, *, restoring: bool) -> li
     for file, keys in zip(files, labelling.settle([file.runs for file in files]), strict=True):
         file.keys = keys
         statuses = [run.result.status for run in file.runs]
-        file.report.failed, file.report.invalid = map(statuses.count, ("failed", "invalid"))
+        file.report.failed = statuses.count("failed")
+        file.report.invalid = statuses.count("invalid")
     return files
 
 

@@ -152,6 +152,8 @@ def _split(text: str) -> tuple[str, str]:
             text, unit = text.replace(bracket[0], " "), found
     if rate := _RATE.search(text):
         text, unit = text.replace(rate[0], " "), canonical_unit(rate[0])
+    elif rate := re.search(rf"\b([a-z]+){_PER_SECOND}\b", text):
+        text, unit = text.replace(rate[0], rate[1]), canonical_unit(rate[0])
     text = re.sub(r"(lower|higher) is better", "", text)
     text = {"seconds": "time s", "tps": "throughput tps"}.get(text, text)
     if text.endswith("throughput tps"):

@@ -21,7 +21,8 @@ def read(grid: Grid, given_mark: numbers.Mark | None) -> Reading | None:
     if start is None:
         return None
     header, mark = _names(grid.rows[start]), grid.mark(given_mark)
-    runs, notes = [], [_NOTE]
+    runs: list[Run] = []
+    notes = [_NOTE]
     for row in grid.rows[start + 1 :]:
         if row.is_total([header.index("command")]) and row is grid.rows[-1] and len(runs) > 1:
             notes.append(f"line {row.line} is left out as a total")

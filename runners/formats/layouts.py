@@ -76,6 +76,8 @@ def _is_header(rows: Sequence[Row], at: int) -> bool:
         return len(filled) > 1
     if at and _is_units(row) and _is_header(rows, at - 1):
         return False
+    if at and heading(rows[at - 1][0]).name == "metric" and heading(row[0]).role == "param":
+        return False  # The first row of a table with a row per metric, such as "Model".
     if any(each.role == "metric" for each in headings):
         # In a table with a row per metric, a row may hold nothing but "n/a" or "OOM".
         return len(filled) > 1 and sum(each.role != "unknown" for each in headings) > (

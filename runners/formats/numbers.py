@@ -42,7 +42,7 @@ def plain(text: str) -> str:
     """Without full-width forms, odd spaces and Markdown's emphasis."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-    return " ".join(text.strip().strip("*`").split())
+    return " ".join(text.replace("**", "").strip().strip("*`").split())
 
 
 def is_absent(text: str) -> bool:

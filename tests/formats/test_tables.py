@@ -94,6 +94,13 @@ def test_a_column_of_ones_own_is_a_metric_if_it_has_a_unit():
     assert [result.metrics[name].better for name in ("load_time", "images")] == ["lower", "higher"]
 
 
+@pytest.mark.parametrize("title", ["Images/s", "images / sec", "Images per second", "Rate (it/s)"])
+def test_a_rate_is_never_read_as_a_time(title):
+    [result] = read(f"Name,Decoding {title}\napp,12\n")
+    [metric] = result.metrics.values()
+    assert (metric.unit[-2:], metric.better, metric.samples) == ("/s", "higher", [12])
+
+
 def test_what_was_assumed_or_left_out_is_said():
     [file] = prepared("Model,TTFT (ms),Throughput (tok/s)\na,20,n/a\nb,21,800\n")
     assert values(file.runs[1].result) == {"mean_ttft": 0.021, "token_throughput": 800}
