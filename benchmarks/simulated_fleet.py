@@ -193,6 +193,6 @@ class _Simulation:
         stored = set(Result.objects.history().values_list("case__benchmark", "commit__position"))
         positions = range(1, outcome.commits + 1)
         outcome.unmeasured = len(set(itertools.product(_STARTUP, positions)) - stored)
-        runs = [0, *sorted(at for name, at in stored if name == "matrix"), outcome.commits + 1]
+        runs = [0, *sorted(at or 0 for name, at in stored if name == "matrix"), outcome.commits + 1]
         outcome.widest_gap = max(b - a - 1 for a, b in itertools.pairwise(runs))
         return outcome

@@ -97,8 +97,8 @@ def get_evidence(request: ApiRequest, project: str, query: Query[EvidenceQuery])
     metric = compared.verdicts[0].metric
     evidence = Evidence.gather(before, after, metric, default_threshold(metric))
     changed, stacks = differences(base, head), Speedscope.of(after)
-    more = {
-        "environment": changed and [each._asdict() for each in changed],
+    more: dict[str, object] = {
+        "environment": None if changed is None else [each._asdict() for each in changed],
         "flame": list(_frames(stack_tree(Speedscope.of(before), stacks))) if stacks else [],
     }
     return EvidenceReport.model_validate(ids | vars(evidence) | more)

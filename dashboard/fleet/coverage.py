@@ -32,8 +32,8 @@ class Coverage:
         series = Series.objects.of(project).annotate(last=Subquery(points.values("position")[:1]))
         # The position of each case's newest valid result.
         self._last_good: dict[int, int] = {}
-        for case, last in series.filter(last__isnull=False).values_list("case", "last"):
-            self._last_good[case] = max(self._last_good.get(case, -1), last)
+        for pk, last in series.filter(last__isnull=False).values_list("case", "last"):
+            self._last_good[pk] = max(self._last_good.get(pk, -1), last)
         self._cases: dict[tuple[str, str], list[Case]] = defaultdict(list)
         for case in project.cases.all():
             self._cases[case.benchmark, case.hardware].append(case)
@@ -77,7 +77,7 @@ class Coverage:
     def _watched(self) -> Iterator[tuple[Case, int]]:
         failed = Result.objects.exclude(status="ok").filter(case__project=self._project)
         suspects = set(failed.values_list("case", flat=True).distinct())
-        watched = {}
+        watched: dict[Case, int] = {}
         for cases in self._cases.values():
             newest = self._newest(cases)
             watched |= {c: self._last_good.get(c.pk, newest) for c in cases if c.tool != OWN_TOOL}

@@ -1,6 +1,7 @@
 """Commits, pull requests, and the points of a chart."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from dashboard import links
 from dashboard.models import Point, Project, PullRequest, Series
@@ -91,7 +92,7 @@ def point_table(series: Sequence[Series], window: Window) -> Table:
     """Every point, where the chart may show fewer."""
     by_id = {each.pk: each for each in series}
     points = Point.objects.filter(series__in=series, position__range=(window.start, window.end))
-    values = points.order_by("series", "position").values_list(
+    values: Iterable[tuple[Any, ...]] = points.order_by("series", "position").values_list(
         "series", "commit__sha", "commit__subject", "value", "low", "high", "count"
     )
     about = {
@@ -109,7 +110,7 @@ def heat_table(rows: Sequence[HeatRow]) -> Table:
         [
             *(Cell(row.value), Cell(cell.hardware)),
             *map(Cell, (str(moved.series.case), moved.series.metric) if moved else ("", "")),
-            Cell(value=moved and moved.change),
+            Cell(value=moved.change if moved else None),
             Cell(moved.tone if moved else "not measured"),
         ]
         for row in rows

@@ -21,7 +21,9 @@ def incident_table(project: Project, headlines: Sequence[Headline]) -> Table:
     ]
     rows = [
         [
-            cells.change(each.shift and each.shift.change, cells.tone_of(incident.direction)),
+            cells.change(
+                each.shift.change if each.shift else None, cells.tone_of(incident.direction)
+            ),
             Cell(each.title, url=links.page(project, "incident", incident.pk), note=each.reach),
             cells.commit(project, incident.last, subject=True)
             if incident.culprit

@@ -8,7 +8,7 @@ from runners.formats import numbers
 from runners.formats.documents import Node
 from runners.formats.grid import Grid, Row
 from runners.formats.hyperfine import METRICS, NAME, Command, factor_to
-from runners.formats.runs import Reading, as_name
+from runners.formats.runs import Reading, Run, as_name
 from runners.protocol.fields import Params
 
 _SPREAD = ("stddev", "median", "min", "max")
