@@ -13,7 +13,7 @@ from runners.measure.profiles.flame import stack_tree
 from runners.measure.profiles.speedscope import Speedscope
 from runners.protocol.metrics import default_threshold
 from runners.protocol.results import CaseResult
-from runners.serving.artifacts import ServingArtifacts
+from runners.serving.artifacts import Breakdown, ServingArtifacts
 
 # Results by what to call them: "base" and "head", or one result alone.
 Sides = Mapping[str, CaseResult]
@@ -30,6 +30,8 @@ def evidence_charts(sides: Sides, metric: str) -> Iterator[Chart]:
     }
     if phases := {name: found for name, found in phases.items() if found}:
         yield startup.phases_chart("Startup phases", phases)
+    if parts := {name: found for name, r in sides.items() if (found := _request_phases(r))}:
+        yield startup.phases_chart("Where the mean request spent its time", parts)
     yield from _requests({name: ServingArtifacts.read(r.artifacts) for name, r in sides.items()})
 
 
@@ -50,10 +52,13 @@ def _imports(sides: Sides, metric: str) -> Iterator[Chart]:
         yield startup.dependencies_chart(heavy)
 
 
+def _request_phases(result: CaseResult) -> dict[str, float]:
+    """From the metrics, which cover every launch, as a verdict does."""
+    metrics = {phase: result.metrics.get(f"mean_{phase}_time") for phase in Breakdown.model_fields}
+    return {phase: metric.median for phase, metric in metrics.items() if metric}
+
+
 def _requests(sides: Mapping[str, ServingArtifacts]) -> Iterator[Chart]:
-    parts = {n: a.breakdown.model_dump(exclude_none=True) for n, a in sides.items() if a.breakdown}
-    if parts:
-        yield startup.phases_chart("Where the mean request spent its time", parts)
     if len(sides) == 1:
         yield from samples.histograms(next(iter(sides.values())).latencies)
         return

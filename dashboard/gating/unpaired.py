@@ -36,11 +36,6 @@ class Histories:
     def unpaired(self, wanted: Iterable[Case]) -> list["UnpairedCase"]:
         """Takes cases that head has. The number of queries does not depend on how many."""
         cases = list(wanted)
-        own = [case for case in cases if case.tool == OWN_TOOL]
-        explained = [
-            side[case][-1] for side in (self.base, self.head) for case in own if case in side
-        ]
-        prefetch_related_objects(explained, "artifacts")
         series = Series.objects.filter(case__in=[case.pk for case in cases if case in self.base])
         names = {
             pk: (case, metric) for pk, case, metric in series.values_list("pk", "case", "metric")
@@ -49,6 +44,10 @@ class Histories:
         for pk, known in recent_noise(names, self._gate.base).items():
             case_id, metric = names[pk]
             noise[case_id][metric] = known
+        # Our own results explain a change, and an imported summary can stand in for history.
+        read = [case for case in cases if case.tool == OWN_TOOL or not noise[case.pk]]
+        newest = [side[c][-1] for side in (self.base, self.head) for c in read if c in side]
+        prefetch_related_objects(newest, "artifacts")
         benchmarks = {each.name: each for each in self._gate.project.suite.benchmark}
         return [
             UnpairedCase(
@@ -103,14 +102,31 @@ class UnpairedCase:
 
         def compare(name: str, before: Metric, after: Metric) -> Judgement:
             threshold = self.benchmark.threshold if self.benchmark else default_threshold(name)
-            rule = Rule(threshold, after.better, 40, family, self.noise.get(name))
+            rule = Rule(threshold, after.better, max_pairs=40, family=family)
             if own and is_count(before, after):
-                return replace(compare_counts(before, after, replace(rule, noise=None)), pairs=0)
-            return compare_unpaired(before.samples, after.samples, rule)
+                return replace(compare_counts(before, after, rule), pairs=0)
+            noise = self.noise.get(name)
+            if name == "wall_time" and not self.noise:
+                noise = _stated_noise([base[-1], newest])
+            return compare_unpaired(before.samples, after.samples, replace(rule, noise=noise))
 
         if own and self.benchmark:
             return Judge(self.benchmark, self.case.hardware).explained(pair, compare)
         return pair.verdicts(compare)
+
+
+def _stated_noise(results: Sequence[Result]) -> Noise | None:
+    """The scatter of single runs, where a tool kept it beside their mean. Means scatter less."""
+    spreads = []
+    for result in results:
+        summary = next((a.content for a in result.artifacts.all() if a.name == "summary"), None)
+        stddev = summary.get("stddev") if isinstance(summary, dict) else None
+        samples = result.metrics.get("wall_time", {}).get("samples", [])
+        if not (isinstance(stddev, float) and len(samples) == 1 and 0 < stddev < samples[0]):
+            return None
+        spreads.append(stddev / samples[0])
+    # Worth the shortest history only, so that the usual allowance for a young series applies.
+    return Noise(max(spreads), points=3)
 
 
 def _obstacle(base: Result, head: Result) -> str | None:

@@ -33,7 +33,9 @@ class Compared:
 
     @property
     def explanations(self) -> list[str]:
-        gated = (each.explanation for each in self.verdicts if each.gated)
+        """Of the worst verdicts. Beside those, another metric's "no change" would mislead."""
+        worst = self.verdicts[0].verdict
+        gated = (each.explanation for each in self.verdicts if each.gated and each.verdict == worst)
         return list(dict.fromkeys(filter(None, gated)))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Max
 
+from dashboard.incidents.confirmation import suspects
 from dashboard.models import Alert, Case, Commit, Direction, Project, Series
 from dashboard.reading.history import bad_results
 from dashboard.reading.incidents import Headline, headlines
@@ -28,6 +29,8 @@ class Summary:
     regressions: list[Headline]
     improvements: list[Headline]
     regression_count: int
+    # How many series look worse, and wait for their rerun.
+    suspected: int
     alerts: list[Alert]
     # The cases whose newest result is broken or invalid, each with that commit.
     failing: list[tuple[Case, str]]
@@ -37,6 +40,12 @@ class Summary:
     def behind(self) -> int:
         """How many commits have come since the last measured one."""
         return (self.tip.position or 0) - self.recent.window.end if self.tip else 0
+
+    @property
+    def tone(self) -> str:
+        if self.regression_count:
+            return "worse"
+        return "good" if self.recent.movements and not self.suspected else "busy"
 
     @property
     def gaps(self) -> int:
@@ -65,6 +74,7 @@ def summary_of(project: Project, commits: int | None = None) -> Summary:
         regressions=_going(listed, Direction.REGRESSION),
         improvements=_going(listed, Direction.IMPROVEMENT),
         regression_count=unresolved.filter(direction=Direction.REGRESSION).count(),
+        suspected=suspects(project).filter(direction=Direction.REGRESSION).count(),
         alerts=list(Alert.objects.open().concerning(project).order_by("-pk")),
         failing=_failing(project, shelf, moved),
         waiting=project.jobs.unfinished().count(),

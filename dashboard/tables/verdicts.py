@@ -93,7 +93,9 @@ def finding_tables(findings: Sequence[Finding]) -> list[Table]:
 
 def _style(finding: Finding, index: int) -> str:
     texts = [row[index] for row in finding.rows if index < len(row) and row[index]]
-    return "number" if all(text.lstrip("+-")[:1].isdigit() for text in texts) else "path"
+    if all(text.lstrip("+-")[:1].isdigit() for text in texts):
+        return "number"
+    return "path" if any("." in text or "_" in text for text in texts) else "wide"
 
 
 def difference_table(differences: Sequence[Difference]) -> Table:

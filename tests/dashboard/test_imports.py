@@ -38,6 +38,16 @@ def test_a_file_is_charted_and_importing_it_again_changes_nothing(project, repo,
     assert Result.objects.count() == 1
 
 
+@pytest.mark.parametrize(("mean", "verdict"), [(5.194, "regression"), (1.39, "inconclusive")])
+def test_two_summaries_are_judged_by_the_scatter_that_they_state(project, repo, api, mean, verdict):
+    console = "Benchmark 1: run\n  Time (mean ± σ):  {} s ±  0.040 s  [User: 1 s, System: 1 s]\n"
+    head = repo.commit()
+    sync(project)
+    for commit, value in [(repo.root, 1.344), (head, mean)]:
+        send(api, console.format(value), commit=commit)
+    assert api.get("gate", head=head)["verdict"] == verdict
+
+
 def test_a_file_that_has_grown_adds_only_its_new_runs(project, api):
     send(api, TABLE)
     [grown] = send(api, f"{TABLE},50,20.5\n,50,20.5\n")

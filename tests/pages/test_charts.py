@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from dashboard.charts.thinning import BUCKETS, thin
 from dashboard.history.sync import sync
-from tests.support.api import result
+from dashboard.incidents.analysis import analyse
+from tests.support.api import ScriptedWorker, around, result
 from tests.support.pages import STEP_AT, P, figures
 from tests.support.series import noisy
 
@@ -73,3 +74,15 @@ def test_thinning_keeps_a_spike_and_both_sides_of_a_step(length, spike, step, fa
     kept = thin(values)
     assert {0, step - 1, step, length - 1} <= set(kept)
     assert len(kept) <= 4 * BUCKETS + 2
+
+
+def test_the_overview_is_not_green_while_a_slowdown_waits_for_its_rerun(
+    project, repo, admin_client
+):
+    worker = ScriptedWorker()
+    for seconds in (1, 2):
+        repo.commit()
+        sync(project)
+        worker.report(worker.claim(), [result(*around(seconds))])
+    analyse()
+    assert "Checking 1 series that looks worse" in admin_client.get(f"{P}/").text
