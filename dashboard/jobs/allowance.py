@@ -1,5 +1,7 @@
 """What a hardware's daily budget lets start now. docs/scheduling.md states the rule."""
 
+from collections.abc import Mapping
+
 from django.utils import timezone
 
 from dashboard.jobs.usage import DAY, HOUR, Durations, midnight, used_today
@@ -35,8 +37,11 @@ class Allowance:
     def knows(self, shape: str) -> bool:
         return bool(self._durations.recent(shape))
 
-    def admits(self, shape: str, *, paced: bool) -> bool:
-        return self._committed + self.cost(shape) <= self.limit * (self._pace if paced else 1)
+    def admits(self, shape: str, *, paced: bool, beside: Mapping[str, int]) -> bool:
+        """`beside` counts waiting jobs by shape. Room must be left for those that are far cheaper."""
+        cost = self.cost(shape)
+        kept = sum(n * self.cost(each) for each, n in beside.items() if self.cost(each) < cost / 2)
+        return self._committed + kept + cost <= self.limit * (self._pace if paced else 1)
 
     def never_fits(self, shape: str) -> float | None:
         """The seconds that it takes at best, if those are more than a whole day's budget."""

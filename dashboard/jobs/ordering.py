@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Case, F, OuterRef, QuerySet, Subquery, When
+from django.db.models import Case, Count, F, OuterRef, QuerySet, Subquery, When
 from django.utils import timezone
 
 from dashboard.jobs.allowance import Allowance
@@ -40,8 +40,12 @@ def turns(worker: Worker, allowance: Allowance | None) -> Iterator[Turn]:
     """The jobs that the worker may start now, the most urgent first."""
     held = set()
     saving_up = False
+    scheduled = _open_to(worker).filter(purpose=Purpose.SCHEDULED)
+    counts = dict(scheduled.values_list("shape").annotate(Count("pk"))) if allowance else {}
     for turn in _line_up(_open_to(worker), worker.hardware):
-        fits = allowance is None or allowance.admits(turn.shape, paced=turn.paced)
+        # Or the newest commit's long benchmark would keep taking the budget from the short ones.
+        beside = counts if turn.paced and not turn.out_of_turn else {}
+        fits = allowance is None or allowance.admits(turn.shape, paced=turn.paced, beside=beside)
         # Short backfills would use the budget as fast as it grows, and a long job would never fit.
         if fits and not (saving_up and turn.filler):
             yield turn

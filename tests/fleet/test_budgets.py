@@ -78,6 +78,13 @@ def test_a_backfill_does_not_use_up_what_a_long_job_is_waiting_for(fleet, repo):
     assert [job.benchmark for job in done[:4]] == ["short", "short", "long", "short"]
 
 
+def test_the_newest_long_job_leaves_room_for_older_short_ones(fleet):
+    learn_durations(fleet, long="", short="")
+    set_budget("h100", 6)
+    fleet.push(8)
+    assert [job.benchmark for job in fleet.work_all()] == ["short"] * 8
+
+
 def test_an_old_job_gets_its_turn_though_gates_never_stop(fleet, api):
     fleet.follow(long="")
     commits = fleet.push(9)
