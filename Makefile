@@ -11,7 +11,7 @@ run: setup
 	@exec $(BIN)/pacewatch up --port $(PORT)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 setup: .venv/installed
 

@@ -24,7 +24,6 @@ from runners.serving.server import Server, free_port
 
 FAKE = Path(__file__).parents[1] / "tests" / "support" / "fake_vllm.py"
 TTFT, TPOT = 0.1, 0.01
-MIB = 2**20
 # Like vLLM's tree: a few processes, each with many threads and a little work.
 _THREADED_TREE = """
 import os, threading, time

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -75,10 +76,12 @@ class GitHub(Forge):
         return False
 
     def set_status(self, status: Status) -> None:
+        # GitHub refuses a description with a character beyond U+FFFF, such as an emoji.
+        description = re.sub("[^\0-\uffff]", "\ufffd", status.description)
         body = {
             "state": _STATES.get(status.state, status.state),
             "context": status.name,
-            "description": status.description[:_DESCRIPTION_LIMIT],
+            "description": description[:_DESCRIPTION_LIMIT],
             "target_url": status.link,
         }
         self._call("POST", f"{self._repository}/statuses/{status.sha}", body)

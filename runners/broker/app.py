@@ -2,6 +2,7 @@
 
 import logging
 import os
+import ssl
 import time
 import warnings
 from contextlib import suppress
@@ -55,7 +56,9 @@ def _broker_settings() -> dict[str, Any]:
             raise InputError("REDIS_URL must start with redis://, rediss:// or redis+socket://")
         # Without timeouts, a stalled connection leaves a worker deaf for ever.
         options = {"socket_timeout": 15, "socket_connect_timeout": 5, "socket_keepalive": True}
-        return {"broker_url": url, "broker_transport_options": options}
+        # Kombu would accept any certificate. Options in the URL, such as ssl_ca_certs, still win.
+        tls = {"ssl_cert_reqs": ssl.CERT_REQUIRED} if url.startswith("rediss://") else False
+        return {"broker_url": url, "broker_transport_options": options, "broker_use_ssl": tls}
     folders = {name: home() / "broker" / name for name in ("messages", "taken", "control")}
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)

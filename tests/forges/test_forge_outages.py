@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from dashboard.forges.reporting import report_cancelled
 from dashboard.forges.rounds import attend_to_forges
 from dashboard.models import Message
 from dashboard.outbox.messages import send_due, write
@@ -121,3 +122,11 @@ def test_what_is_written_during_a_send_is_sent_afterwards(project):
     for _ in range(3):
         send_due(Message.objects.all(), send)
     assert sent == ["first", "second"]
+
+
+@pytest.mark.parametrize("why", ["a" * 300, "the branch fix-🐛 is gone"])
+def test_no_text_makes_a_forge_refuse_a_status(scene, why):
+    proposal = scene.open()
+    report_cancelled(scene.project.pull_requests.get(), why)
+    scene.wait(seconds=6)
+    assert scene.forge.statuses[proposal.sha][-1]["description"].startswith("Cancelled")

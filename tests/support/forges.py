@@ -160,7 +160,8 @@ class FakeGitHub(FakeForge):
 
     def _status(self, request, sha):
         known = request.body["state"] in ("error", "failure", "pending", "success")
-        if not known or len(request.body["description"]) > 140:
+        description = request.body["description"]
+        if not known or len(description) > 140 or max(description) > "\uffff":
             return 422, {"message": "Validation Failed"}
         self.statuses.setdefault(sha, []).append(request.body)
         return 201, request.body
