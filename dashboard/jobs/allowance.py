@@ -38,7 +38,7 @@ class Allowance:
         return bool(self._durations.recent(shape))
 
     def admits(self, shape: str, *, paced: bool, beside: Mapping[str, int]) -> bool:
-        """`beside` counts waiting jobs by shape. Room must be left for those that are far cheaper."""
+        """`beside` counts waiting jobs by shape. The far cheaper ones must fit as well."""
         cost = self.cost(shape)
         kept = sum(n * self.cost(each) for each, n in beside.items() if self.cost(each) < cost / 2)
         return self._committed + kept + cost <= self.limit * (self._pace if paced else 1)

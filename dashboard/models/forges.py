@@ -118,10 +118,6 @@ class PullRequest(models.Model):
     def __str__(self) -> str:
         return f"{'!' if self.forge == ForgeKind.GITLAB else '#'}{self.number}"
 
-    @property
-    def needs_approval(self) -> bool:
-        return self.state == PullState.OPEN and self.standing == "approval"
-
 
 class Approval(models.Model):
     """A maintainer's word that one commit from outside the repository may run."""

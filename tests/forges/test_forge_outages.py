@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from dashboard.forges.reporting import report_cancelled
+from dashboard.forges.access import forge_of
+from dashboard.forges.base import Status
 from dashboard.forges.rounds import attend_to_forges
 from dashboard.models import Message
 from dashboard.outbox.messages import send_due, write
@@ -126,7 +127,7 @@ def test_what_is_written_during_a_send_is_sent_afterwards(project):
 
 @pytest.mark.parametrize("why", ["a" * 300, "the branch fix-🐛 is gone"])
 def test_no_text_makes_a_forge_refuse_a_status(scene, why):
-    proposal = scene.open()
-    report_cancelled(scene.project.pull_requests.get(), why)
-    scene.wait(seconds=6)
-    assert scene.forge.statuses[proposal.sha][-1]["description"].startswith("Cancelled")
+    sha = scene.repo.root
+    about = {"sha": sha, "number": 1, "fork": False, "name": "n", "link": "http://127.0.0.1/"}
+    forge_of(scene.project).set_status(Status(state="cancelled", description=why, **about))
+    assert scene.forge.statuses[sha][-1]["description"].startswith(why[:10])

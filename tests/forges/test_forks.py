@@ -37,7 +37,7 @@ def test_a_fork_runs_only_the_very_commit_that_a_maintainer_approved(scene):
 
     scene.push(proposal)
     assert scene.jobs(state="queued") == []
-    assert scene.project.pull_requests.get().needs_approval
+    assert scene.project.pull_requests.get().standing == "approval"
 
 
 @on_github
