@@ -93,7 +93,8 @@ def _failure(response: httpx.Response) -> Exception:
     try:
         detail = str(response.json()["detail"])
     except (ValueError, KeyError, TypeError):
-        detail = response.reason_phrase
+        detail = f"{response.reason_phrase} at {redact(str(response.url))}; is PACEWATCH_URL right?"
+        detail = response.reason_phrase if response.is_server_error else detail
     if response.is_redirect:
         detail = f"it has moved to {response.headers.get('Location')}; set PACEWATCH_URL to that"
     if response.is_server_error or response.status_code in _RETRY_LATER:

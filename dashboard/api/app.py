@@ -89,4 +89,4 @@ def _problem(problem: Mapping[str, Any]) -> str:
     source, *path = problem["loc"]
     # After "body" comes the handler's name for its argument, which means nothing to a caller.
     place = ".".join(map(str, path[1:] if source == "body" else path)) or source
-    return f"{place}: {problem['msg']}"
+    return f"{place}: {problem['msg'].removeprefix('Value error, ')}"

@@ -48,7 +48,9 @@ class Bearer(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> Caller:
         scheme, _, secret = token.partition(" ")
-        found = Token.objects.matching(secret.strip()) if scheme.lower() == "bearer" else None
+        if scheme.lower() != "bearer":
+            raise HttpError(401, _NEEDS_TOKEN)
+        found = Token.objects.matching(secret.strip())
         if found is None:
             raise HttpError(401, "The token is unknown or revoked.")
         if not found.allows(self.scope):

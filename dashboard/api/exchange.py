@@ -82,7 +82,9 @@ def export_project(request: ApiRequest, project: str) -> StreamingHttpResponse:
     """Streams every result, and the triage, as versioned JSON Lines."""
     found = request.auth.project(project)
     # A suite may hold variables that a public project's visitors are not meant to see.
-    lines = export_lines(found, with_suite=bool(request.auth.token or request.auth.signed_in))
+    token = request.auth.token
+    member = token.project_id in (None, found.pk) if token else request.auth.signed_in
+    lines = export_lines(found, with_suite=member)
     headers = {"Content-Disposition": f'attachment; filename="{found.name}.jsonl"'}
     return StreamingHttpResponse(lines, content_type="application/jsonl", headers=headers)
 

@@ -78,14 +78,14 @@ def list_jobs(request: ApiRequest, project: str, query: Query[JobQuery]) -> obje
     return page(request, query, jobs.defer("work", "verdicts"), JobItem.of, "-id")
 
 
-@router.post("/projects/{project}/jobs", response=list[JobItem], auth=WRITE)
-def request_jobs(request: ApiRequest, project: str, wanted: JobRequest) -> list[JobItem]:
+@router.post("/projects/{project}/jobs", response=Page[JobItem], auth=WRITE)
+def request_jobs(request: ApiRequest, project: str, wanted: JobRequest) -> Page[JobItem]:
     """Measures a commit now, whatever the benchmarks' schedule."""
     commit = find_commit(request.auth.project(project), wanted.commit, fetch=True)
     jobs = planning.request_measurement(
         commit, wanted.benchmark, wanted.hardware, again=wanted.again
     )
-    return [JobItem.of(job) for job in jobs]
+    return Page(items=[JobItem.of(job) for job in jobs], next=None)
 
 
 @router.get("/projects/{project}/jobs/{int:job}", response=JobDetail)

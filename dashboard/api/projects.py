@@ -71,6 +71,8 @@ class ProjectChange(SuiteChoice):
     own_suite: bool = Field(False, description="Goes back to the repository's own suite.")
     public: bool | None = None
     webhook_secret: Name | None = None
+    repository: Text = Field("", description="If it has moved.")
+    branch: Label = Field("", description="If it was renamed.")
 
 
 class BenchmarkItem(BaseModel):
@@ -130,6 +132,8 @@ def get_settings(request: ApiRequest, project: str) -> ProjectSettings:
 @router.patch("/projects/{project}", response=ProjectItem, auth=ADMIN)
 def change_project(request: ApiRequest, project: str, change: ProjectChange) -> ProjectItem:
     found = request.auth.project(project)
+    if change.repository or change.branch:
+        following.move(found, change.repository, change.branch)
     if (suite := change.given()) or change.own_suite:
         following.set_suite(found, suite)
     found.public = found.public if change.public is None else change.public

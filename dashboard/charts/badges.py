@@ -6,6 +6,7 @@ from dashboard.models import Alert, Direction, IncidentState, Project, Series
 from dashboard.reading.names import metric_name
 from dashboard.reading.points import latest_points
 from runners.kinds.startup.evidence import counted
+from runners.printable import printable
 from runners.units import format_quantity
 
 _WORSE, _WARNING, _GOOD, _VALUE, _UNKNOWN = "#c2410c", "#946200", "#17754f", "#1d63c9", "#667085"
@@ -22,7 +23,7 @@ class Badge:
     @property
     def parts(self) -> list[tuple[str, int, int, str]]:
         """Each half's text, left edge, width and colour."""
-        label, value = _printable(self.label), _printable(self.value)
+        label, value = _shortened(self.label), _shortened(self.value)
         left, right = (round(_LETTER * len(text)) + _PADDING for text in (label, value))
         return [(label, 0, left, "#394150"), (value, left, right, self.colour)]
 
@@ -56,7 +57,6 @@ def series_badge(series: Series) -> Badge:
     return Badge(label, value, _VALUE)
 
 
-def _printable(text: str) -> str:
-    """XML has no way to write a control character."""
-    text = "".join(letter if letter.isprintable() else " " for letter in text)
+def _shortened(text: str) -> str:
+    text = printable(text)
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"

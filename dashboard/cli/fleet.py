@@ -9,6 +9,7 @@ from dashboard.cli.state import open_state
 from dashboard.fleet import control, overview
 from dashboard.models import Alert, Project, Worker
 from runners.errors import InputError
+from runners.printable import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +52,7 @@ def _status(_: argparse.Namespace) -> None:
             doing = f"job {now.attempt.job_id}: {now.step}" if now else each.worker.problem
             print(f"  {each.worker.host}  {each.state}  {doing}".rstrip())
     for alert in Alert.objects.open().order_by("pk"):
-        text = "".join(char if char.isprintable() else " " for char in alert.text)
-        print(f"Alert ({alert.project or 'fleet'}): {text}")
+        print(f"Alert ({alert.project or 'fleet'}): {printable(alert.text)}")
     if not fleet:
         print("No worker has been heard yet. Start one with `pacewatch worker`.", file=sys.stderr)
 

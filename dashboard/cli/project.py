@@ -40,6 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _add_suite_options(change).add_argument(
         "--own-suite", action="store_true", help=f"use the repository's {SUITE_FILE}"
     )
+    change.add_argument("--repository", default="", metavar="REPO", help="if it has moved")
+    change.add_argument("--branch", default="", help="if it was renamed")
     change.add_argument("--webhook-secret", metavar="S")
     change.add_argument("--public", action=argparse.BooleanOptionalAction)
     connections.add_options(change, removable=True)
@@ -112,6 +114,8 @@ def _add(args: argparse.Namespace) -> None:
     _say(f"Following {project.branch} of {project}. Commits: {commits:,}. Jobs queued: {jobs:,}.")
     if not project.suite.benchmark:
         _say(f"No benchmarks yet: commit a {SUITE_FILE} (`pacewatch init`), or upload results.")
+    for warning in project.suite.warnings():
+        _say(warning)
     _say(f"Webhook: {settings.PUBLIC_URL}/webhooks/github/{project} (or /gitlab/{project})")
     if not args.webhook_secret:
         _say(f"Webhook secret: {project.webhook_secret}")
@@ -122,6 +126,8 @@ def _change(args: argparse.Namespace) -> None:
     old = ForgeAccess.objects.filter(project=project).first()
     access = connections.given_access(args, project.repository, old)
     addresses = connections.given_addresses(args)
+    if args.repository or args.branch:
+        following.move(project, args.repository, args.branch)
     if args.suite or args.preset or args.own_suite:
         following.set_suite(project, _given_suite(args))
     project.webhook_secret = args.webhook_secret or project.webhook_secret

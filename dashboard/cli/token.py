@@ -1,6 +1,7 @@
 """`pacewatch token`"""
 
 import argparse
+import sys
 
 from dashboard.accounts.tokens import issue_token, revoke_tokens
 from dashboard.cli.project import named_project
@@ -24,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions.add_parser("list", help="list the tokens in force").set_defaults(action=_list)
     revoke = actions.add_parser("revoke", help="revoke every token of a name")
     revoke.add_argument("name", metavar="NAME")
+    revoke.add_argument("--keep-newest", action="store_true", help="after making its successor")
     revoke.set_defaults(action=_revoke)
 
 
@@ -45,5 +47,10 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _revoke(args: argparse.Namespace) -> None:
-    if not revoke_tokens(Token.objects.filter(name=args.name)):
-        raise InputError(f"no token named {args.name!r} is in force; see `pacewatch token list`")
+    tokens = Token.objects.active().filter(name=args.name)
+    if args.keep_newest:
+        tokens = tokens.exclude(pk=tokens.values_list("pk", flat=True).order_by("pk").last() or 0)
+    if count := revoke_tokens(tokens):
+        print(f"Tokens revoked: {count}.", file=sys.stderr)
+    else:
+        raise InputError(f"there is no token {args.name!r} to revoke; see `pacewatch token list`")

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from dashboard import wakeups
 from dashboard.jobs import states
 from dashboard.jobs.ordering import OVER_BUDGET
-from dashboard.models import Budget, Job, JobState, Priority, Purpose, Worker
+from dashboard.models import Budget, Job, JobState, Priority, Purpose, Shift, Worker
 from runners.errors import InputError
 from runners.protocol.fields import HardwareName, digest
 
@@ -63,8 +63,14 @@ def rerun_job(job: Job) -> Job:
     twins = job.commit.jobs.filter(base=job.base_id, hardware=job.hardware, shape=job.shape)
     same = twins.filter(purpose=job.purpose) if job.base_id else twins
     latest = same.unfinished().first() or same.latest("pk")
+    if latest.fails_gate and latest.state == JobState.DONE:
+        raise InputError("A gate's verdict cannot be retried into a pass. An admin can waive it.")
     if latest.accepted_id:
         latest = _succeed(latest)
+    # What was dismissed for want of this job's proof gets another hearing.
+    Shift.objects.filter(rerun=job, status=Shift.Status.DISMISSED, incident=None).update(
+        rerun=latest, status=Shift.Status.SUSPECTED
+    )
     states.revive(latest)
     if not latest.base_id:
         states.mark_requested(latest)

@@ -10,6 +10,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from runners.printable import printable
 from runners.protocol.fields import case_label
 from runners.protocol.verdicts import CaseVerdict, Verdict
 
@@ -89,7 +90,7 @@ def block(text: str) -> str:
 
 def _inert(text: str) -> str:
     # Other bots read a comment's raw text, code included, and obey "@their-name".
-    return "".join(c if c.isprintable() else " " for c in text).replace("@", "@\u200b")
+    return printable(text).replace("@", "@\u200b")
 
 
 def _commands(

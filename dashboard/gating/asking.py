@@ -4,7 +4,7 @@ from django.db import transaction
 
 from dashboard import wakeups
 from dashboard.gating.noise import noise_to_borrow
-from dashboard.gating.scope import Gate
+from dashboard.gating.scope import Gate, deciding_job
 from dashboard.history.mirror import Mirror
 from dashboard.jobs import states
 from dashboard.models import Job, Priority
@@ -24,6 +24,9 @@ def ask(gate: Gate, *, profile: bool = False, revive: bool = True) -> list[Job]:
     with transaction.atomic():
         gate.project.lock()
         for order in orders:
+            if (known := deciding_job(order)) and known.fails_gate:
+                jobs.append(known)  # A regression was profiled as it was found.
+                continue
             noise = [known.model_dump() for known in noise_to_borrow(order)]
             jobs.append(states.enqueue(order, Priority.GATE, family=family, noise=noise))
             if revive:

@@ -1,14 +1,16 @@
 """Which commits, benchmarks and hardware a gate covers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+from django.db.models import Q
 
 from dashboard.history.revisions import default_base, find_commit
 from dashboard.history.trust import approval_wanted
 from dashboard.history.unmerged import compiled_change
 from dashboard.jobs.planning import named_benchmark
 from dashboard.jobs.states import Order, from_fork
-from dashboard.models import Commit, Project, Purpose, Worker
+from dashboard.models import Commit, Job, Project, Purpose, Worker
 from runners.protocol.verdicts import GateQuery, Outcome
 from runners.suite.schema import Benchmark
 
@@ -42,10 +44,13 @@ class Gate:
         return ("pending", why) if (why := approval_wanted(self.head, self.base)) else None
 
     def orders(self, *, profile: bool = False) -> list[Order]:
-        workers = Worker.objects.serving(self.project).live()
+        serving = Worker.objects.serving(self.project)
+        workers = serving.live()
         live = (workers.filter(takes_forks=True) if from_fork(self.head) else workers).hardware()
-        # A comparison that was asked for still counts when its worker has gone.
-        jobs = self.head.jobs.filter(base=self.base, purpose=Purpose.GATE)
+        # A comparison that was asked for still counts when its worker has gone silent. One that
+        # waits for retired or misspelt hardware would hold the gate up for ever.
+        hopeful = Q(accepted__isnull=False) | Q(hardware__in=serving.values("hardware"))
+        jobs = self.head.jobs.filter(hopeful, base=self.base, purpose=Purpose.GATE)
         asked = set(jobs.values_list("benchmark", "hardware"))
         orders = []
         for benchmark in self.benchmarks:
@@ -57,3 +62,10 @@ class Gate:
                 if self.hardware in (None, hardware)
             ]
         return orders
+
+
+def deciding_job(order: Order) -> Job | None:
+    """The newest, with or without profiles. But a failure stands, or asking would retry it."""
+    keys = [replace(order, profile=each).key for each in (False, True)]
+    jobs = list(order.commit.jobs.filter(key__in=keys).order_by("-pk"))
+    return next((job for job in jobs if job.fails_gate), next(iter(jobs), None))

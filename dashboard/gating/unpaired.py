@@ -13,7 +13,7 @@ from dashboard.ingest.points import pooled_samples
 from dashboard.models import Case, Commit, Result, Series
 from runners.engine.case_verdicts import CasePair
 from runners.engine.judging import Judge, compare_counts, is_count
-from runners.protocol.metrics import default_threshold, main_metrics
+from runners.protocol.metrics import MAIN_METRICS, default_threshold, main_metrics
 from runners.protocol.results import OWN_TOOL, CaseResult, Metric
 from runners.protocol.verdicts import CaseVerdict
 from runners.stats.comparison import Judgement, Rule, compare_unpaired
@@ -105,6 +105,16 @@ class UnpairedCase:
             rule = Rule(threshold, after.better, max_pairs=40, family=family)
             if own and is_count(before, after):
                 return replace(compare_counts(before, after, rule), pairs=0)
+            if (
+                name in MAIN_METRICS
+                and after.better == "lower"
+                and after.median <= 0 < before.median
+            ):
+                # A script that failed often sends 0 or -1, which must not pass as a gain.
+                judged = compare_unpaired(before.samples, [], rule)
+                return replace(
+                    judged, head=after.median, reason=f"Head's {name} is not above zero."
+                )
             noise = self.noise.get(name)
             if name == "wall_time" and not self.noise:
                 noise = _stated_noise([base[-1], newest])

@@ -1,9 +1,8 @@
 """Gives a gate's verdict from what is stored. It starts nothing."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from dashboard.gating.scope import Gate
+from dashboard.gating.scope import Gate, deciding_job
 from dashboard.gating.unpaired import Histories
 from dashboard.gating.waivers import waiver_of
 from dashboard.ingest.catalogue import case_key
@@ -44,8 +43,7 @@ def _is_upload(gate: Gate, case: Case, results: list[Result]) -> bool:
 
 
 def _from_suite(gate: Gate, order: Order, histories: Histories, family: int) -> list[CaseVerdict]:
-    keys = [order.key, replace(order, profile=True).key]
-    job = order.commit.jobs.filter(key__in=keys).order_by("pk").last()
+    job = deciding_job(order)
     if job and job.accepted_id:
         return job.case_verdicts
     if job:
@@ -96,9 +94,13 @@ def _blank(order: Order, params: Params, outcome: Outcome, why: str) -> list[Cas
 
 def _notes(gate: Gate, orders: list[Order], histories: Histories, *, empty: bool) -> Iterator[str]:
     if not gate.head.fetched:
-        yield f"{gate.head} is not in the repository, so only uploads can be judged."
+        yield (
+            f"{gate.head} has not been fetched, so only its uploads can be judged, "
+            "against a base that you name. A POST fetches it."
+        )
     elif gate.base is None:
         yield f"{gate.head} has no parent and no merge base. Name a base."
+    yield from gate.project.suite.warnings()
     covered = {order.benchmark.name for order in orders}
     worker = "worker that takes forks" if from_fork(gate.head) else "worker"
     for benchmark in gate.benchmarks:

@@ -10,8 +10,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from dashboard.history.commits import record_branch, record_tags
-from dashboard.history.mirror import Mirror
-from dashboard.history.sync import read_own_suite
+from dashboard.history.mirror import DETACHED, Mirror
+from dashboard.history.sync import read_own_suite, request_sync
 from dashboard.jobs import planning
 from dashboard.models import ForgeAccess, Project
 from runners.errors import InputError
@@ -81,6 +81,20 @@ def set_suite(project: Project, suite: GivenSuite | None) -> None:
     project.suite_text = suite.text if suite else read_own_suite(mirror, mirror.tip())
     project.suite_error = ""
     project.save(update_fields=["suite_source", "suite_text", "suite_error"])
+
+
+def move(project: Project, repository: str = "", branch: str = "") -> None:
+    """Follows a repository that has moved, or a renamed branch. Results stay with their commits."""
+    project.repository = _located(repository) if repository else project.repository
+    project.branch = branch or project.branch
+    ref = DETACHED if project.branch == DETACHED else f"refs/heads/{project.branch}"
+    try:
+        if not Mirror(project).remote_heads([ref]):
+            raise InputError(f"{project.shown_repository} has no branch {project.branch!r}")
+    except GitError as error:
+        raise InputError(f"cannot read {project.shown_repository}: {error}") from None
+    project.save(update_fields=["repository", "branch"])
+    request_sync(project)
 
 
 def unfollow(project: Project) -> None:

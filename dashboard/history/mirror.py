@@ -47,7 +47,15 @@ class Mirror(Repository):
         named = re.findall(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
         if not named and re.search(r"^[0-9a-f]+\tHEAD$", listing, re.MULTILINE):
             return DETACHED
-        for branch in [*named, "main", "master", *branches]:
+        # In someone's clone, HEAD is only the branch that they happen to be working on.
+        origins = r"^ref: refs/remotes/origin/(.+)\trefs/remotes/origin/HEAD$"
+        for branch in [
+            *re.findall(origins, listing, re.MULTILINE),
+            *named,
+            "main",
+            "master",
+            *branches,
+        ]:
             if branch in branches:
                 return branch
         raise InputError(f"{self.project.shown_repository} has no commits yet")

@@ -24,7 +24,9 @@ def find_commit(project: Project, revision: str, *, fetch: bool = False) -> Comm
         return project.commits.get(sha=found)
     if named:
         return named
-    hint = trouble or "Has it been pushed?"
+    hint = (
+        trouble or "Has it been pushed? Names are looked up on the server, so give a SHA for HEAD."
+    )
     raise NotFoundError(f"{project} has no commit, branch or tag {revision!r}. {hint}")
 
 

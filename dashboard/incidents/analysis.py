@@ -57,7 +57,7 @@ def _find_shifts(watch: Watch, changed: range) -> None:
     dots = lines.window(watch.series, changed.start, changed[-1])
     if not dots:
         return
-    known = shifts.on_record(watch, dots[0].position, dots[-1].position)
+    known = shifts.on_record(watch, min(dots[0].position, changed.start), dots[-1].position)
     flukes = {shift.after_id for shift in known if shift.status == Shift.Status.DISMISSED}
     seen = _well_seen(dots, changed)
     found: list[candidates.Candidate] = []
@@ -79,8 +79,10 @@ def _well_seen(dots: list[lines.Dot], changed: range) -> range:
     margin = lines.CONTEXT // 2
     cut_before = sum(dot.position < changed.start for dot in dots) == lines.CONTEXT
     cut_after = sum(dot.position >= changed.stop for dot in dots) == lines.CONTEXT
-    first, last = dots[margin if cut_before else 0], dots[-margin if cut_after else -1]
-    return range(first.position, last.position + 1)
+    # The changed positions may have lost their points, which were hidden.
+    first = dots[margin].position if cut_before else min(dots[0].position, changed.start)
+    last = dots[-margin].position if cut_after else max(dots[-1].position, changed[-1])
+    return range(first, last + 1)
 
 
 def _follow_up(project: Project) -> None:

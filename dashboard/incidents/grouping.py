@@ -1,8 +1,18 @@
 """Gathers shifts into incidents, and keeps each incident in step with its shifts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from dashboard.models import Commit, Direction, Incident, IncidentEvent, IncidentState, Shift
+from django.db.models import Exists, OuterRef
+
+from dashboard.models import (
+    Commit,
+    Direction,
+    Incident,
+    IncidentEvent,
+    IncidentState,
+    Series,
+    Shift,
+)
 from runners.units import format_change, format_quantity
 
 Kind = IncidentEvent.Kind
@@ -14,7 +24,9 @@ def file(shift: Shift) -> Incident:
     shift.incident = incident
     shift.save(update_fields=["incident"])
     refresh(incident)
-    _notice_recovery(shift)
+    for loss, recovery in _recoveries(shift.series):
+        if recovery and not loss.recovered:
+            _recover(loss, recovery)
     return incident
 
 
@@ -23,6 +35,9 @@ def withdraw(shift: Shift) -> None:
     shift.save(update_fields=["status"])
     if shift.incident:
         refresh(shift.incident)
+    for loss, recovery in _recoveries(shift.series):
+        if loss.recovered and recovery is None:
+            _relapse(loss)
 
 
 def open_incident(shift: Shift) -> Incident:
@@ -52,6 +67,7 @@ def refresh(incident: Incident) -> None:
             incident.events.create(kind=Kind.WITHDRAWN, text="History no longer shows the change.")
         elif shifts and incident.state == IncidentState.NOISE:
             incident.state = IncidentState.OPEN
+            incident.events.create(kind=Kind.REOPENED, text="History shows the change again.")
     incident.narrowing = incident.narrowing and bool(shifts)
     incident.save()
 
@@ -72,6 +88,13 @@ def _fit(incident: Incident, shifts: Sequence[Shift]) -> None:
 def _sharing(shift: Shift) -> Incident | None:
     # Two shifts of one series are two changes, however close.
     taken = Shift.objects.standing().filter(series=shift.series_id, incident__isnull=False)
+    # What was fixed before this series was measured cannot be what it shows.
+    fixes = Shift.objects.standing().filter(
+        direction=Direction.IMPROVEMENT,
+        series__shifts__incident=OuterRef("pk"),
+        after__position__gt=OuterRef("last__position"),
+        after__position__lte=_position(shift.after),
+    )
     return (
         shift.after.project.incidents.filter(
             direction=shift.direction,
@@ -81,28 +104,42 @@ def _sharing(shift: Shift) -> Incident | None:
         .exclude(pk__in=taken.values("incident"))
         # A rerun's proof must not vanish into something that was put down to noise.
         .exclude(state__in=[IncidentState.NOISE] if shift.rerun_id else [])
+        .exclude(Exists(fixes), state=IncidentState.FIXED)
         .order_by("-impact")
         .first()
     )
 
 
-def _notice_recovery(changed: Shift) -> None:
-    """A loss is recovered once the shifts after it have won back three quarters of it."""
-    standing = changed.series.shifts.standing().filter(after__position__isnull=False)
+def _recoveries(series: Series) -> Iterator[tuple[Shift, Commit | None]]:
+    """Each loss, with the commit by which later shifts had won back three quarters of it."""
+    standing = series.shifts.standing().filter(after__position__isnull=False)
     shifts = list(standing.order_by("after__position"))
     for index, shift in enumerate(shifts):
-        if shift.direction != Direction.REGRESSION or shift.recovered:
-            continue
-        loss = shift.new_value - shift.old_value
-        level = shift.new_value
-        for later in shifts[index + 1 :]:
-            # By ratio, since each rerun has that day's speed in both its values.
-            level = (
-                level * later.new_value / later.old_value if later.old_value else later.new_value
-            )
-            if loss and (level - shift.old_value) / loss < 0.25:
-                _recover(shift, later.after)
-                break
+        if shift.direction == Direction.REGRESSION:
+            yield shift, _won_back(shift, shifts[index + 1 :])
+
+
+def _won_back(shift: Shift, following: Sequence[Shift]) -> Commit | None:
+    loss, level = shift.new_value - shift.old_value, shift.new_value
+    for later in following:
+        # By ratio, since each rerun has that day's speed in both its values.
+        level = level * later.new_value / later.old_value if later.old_value else later.new_value
+        if loss and (level - shift.old_value) / loss < 0.25:
+            return later.after
+    return None
+
+
+def _relapse(shift: Shift) -> None:
+    """Only what Pacewatch closed is opened again, never what a person did."""
+    shift.recovered = False
+    shift.save(update_fields=["recovered"])
+    if (incident := shift.incident) is None:
+        return
+    closing = incident.events.filter(kind=Kind.RECOVERED).order_by("pk").last()
+    by_hand = incident.events.filter(kind=Kind.TRIAGED, pk__gt=closing.pk if closing else 0)
+    fixed = Incident.objects.filter(pk=incident.pk, state=IncidentState.FIXED)
+    if closing and not by_hand.exists() and fixed.update(state=IncidentState.OPEN):
+        incident.events.create(kind=Kind.REOPENED, text="History no longer shows the recovery.")
 
 
 def _recover(shift: Shift, commit: Commit) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.incidents import grouping, reruns
@@ -118,6 +119,10 @@ def _conclude(
     for field in ("before", "after", "old_value", "new_value"):
         setattr(lead, field, getattr(main, field))
     lead.save()
+    # A series whose own range leaves that step out shows another change.
+    near = Q(before__position__lt=lead.after.position, after__position__gt=lead.before.position)
+    strays = list(incident.shifts.standing().exclude(near))
+    incident.shifts.remove(*strays)
     _finish(incident, lead, proofs.get(lead.after_id))
     for part in parts:
         if part is not main:
@@ -125,6 +130,10 @@ def _conclude(
             part.save()
             part.incident.probes.set(incident.probes.all())
             _finish(part.incident, part, proofs.get(part.after_id))
+    for stray in strays:
+        stray.incident = None
+        if (other := grouping.file(stray)).narrowing:
+            advance(other)
 
 
 def _finish(incident: Incident, lead: Shift, proof: Job | None) -> None:

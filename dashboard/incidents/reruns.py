@@ -17,7 +17,8 @@ _MOST_PACKAGES = 8
 def queue(
     purpose: Purpose, benchmark: Benchmark, cases: Sequence[Case], base: Commit, head: Commit
 ) -> Job:
-    params = [each for each in benchmark.cases() if each in [case.params for case in cases]]
+    wanted = [case.params.items() for case in cases]
+    params = [each for each in benchmark.cases() if any(each.items() <= w for w in wanted)]
     order = states.Order(purpose, benchmark, cases[0].hardware, head, base, cases=params)
     noise = [known.model_dump() for known in noise_to_borrow(order)]
     wakeups.wake_workers()

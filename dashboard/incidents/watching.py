@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from dashboard.models import Direction, Series
 from runners.protocol.metrics import default_threshold, main_metrics
-from runners.protocol.results import OWN_TOOL
 from runners.suite.schema import Benchmark
 
 
@@ -25,7 +24,7 @@ def watch_of(series: Series) -> Watch | None:
     case = series.case
     benchmark = next((b for b in case.project.suite.benchmark if b.name == case.benchmark), None)
     threshold = benchmark.threshold if benchmark else default_threshold(series.metric)
-    if benchmark and case.tool == OWN_TOOL and case.params in benchmark.cases():
+    if benchmark and benchmark.measures(case.params, case.tool):
         return Watch(series, threshold, benchmark) if series.metric in benchmark.gate_on else None
     main = main_metrics([each.metric for each in case.series.all()])
     return Watch(series, threshold, None) if series.metric in main else None

@@ -95,7 +95,7 @@ class Migration(migrations.Migration):
             name='IncidentEvent',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('opened', 'Opened'), ('narrowed', 'Narrowed'), ('recovered', 'Recovered'), ('withdrawn', 'Withdrawn'), ('triaged', 'Triaged')], max_length=16)),
+                ('kind', models.CharField(choices=[('opened', 'Opened'), ('narrowed', 'Narrowed'), ('recovered', 'Recovered'), ('withdrawn', 'Withdrawn'), ('reopened', 'Reopened'), ('triaged', 'Triaged')], max_length=16)),
                 ('text', models.TextField()),
                 ('actor', models.CharField(blank=True, max_length=200)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),

@@ -119,6 +119,7 @@ class IncidentEvent(models.Model):
         NARROWED = "narrowed"
         RECOVERED = "recovered"
         WITHDRAWN = "withdrawn"
+        REOPENED = "reopened"
         TRIAGED = "triaged"
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="events")

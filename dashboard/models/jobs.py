@@ -10,7 +10,7 @@ from django.utils import timezone
 from dashboard.models.access import Token
 from dashboard.models.packing import unpack
 from dashboard.models.projects import Commit, Project
-from runners.protocol.verdicts import CaseVerdict
+from runners.protocol.verdicts import CaseVerdict, overall
 from runners.suite.schema import Suite
 
 LIVE_FOR = timedelta(seconds=90)
@@ -166,6 +166,13 @@ class Job(models.Model):
     @property
     def case_verdicts(self) -> list[CaseVerdict]:
         return [CaseVerdict.model_validate(verdict) for verdict in self.verdicts]
+
+    @property
+    def fails_gate(self) -> bool:
+        return self.purpose == Purpose.GATE and overall(self.case_verdicts) in (
+            "regression",
+            "broken",
+        )
 
 
 class Attempt(models.Model):

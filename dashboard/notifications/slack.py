@@ -5,6 +5,7 @@ import time
 
 from dashboard.notifications.notices import Notice
 from dashboard.outbox import http
+from runners.printable import printable
 
 _LONGEST = 1500
 # Slack takes one message a second, and may drop those of a burst.
@@ -21,7 +22,7 @@ def post(url: str, notice: Notice) -> None:
 def slack_text(notice: Notice) -> str:
     text = "\n".join(notice.lines)
     text = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
-    text = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    text = printable(text, keep="\n")
     # Slack acts on <...> even in code, and Mattermost on a bare @channel.
     text = html.escape(text, quote=False).replace("`", "'").replace("@", "@\u200b")
     return f"{notice.title}\n```\n{text}\n```\n{notice.link}"

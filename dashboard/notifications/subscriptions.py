@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import transaction
 
-from dashboard.models import Channel, Project
+from dashboard.models import Channel, Message, Project, Subscription
 from dashboard.outbox.http import checked_url
 from runners.errors import InputError
 
@@ -26,6 +26,10 @@ def check_addresses(channel: Channel, addresses: Collection[str]) -> None:
 def subscribe(project: Project, channel: Channel, addresses: Collection[str]) -> None:
     """Replaces the channel's addresses. A new one hears of what happens from now on."""
     check_addresses(channel, addresses)
-    project.subscriptions.filter(channel=channel).exclude(address__in=addresses).delete()
+    for ended in project.subscriptions.filter(channel=channel).exclude(address__in=addresses):
+        # Its messages show what the address has heard, which another project must not repeat.
+        if heir := Subscription.objects.filter(address=ended.address).exclude(pk=ended.pk).first():
+            Message.objects.filter(subscription=ended, due_at=None).update(subscription=heir)
+        ended.delete()
     for address in addresses:
         project.subscriptions.get_or_create(channel=channel, address=address)

@@ -67,6 +67,7 @@ def run(args: argparse.Namespace) -> int:
     with host_lock(wait=True):
         cases = _compare(repository, base, head, suite, benchmarks, profile=args.profile)
     notes = [] if benchmarks else ["No benchmark has `gate = true`. Name one with --benchmark."]
+    notes += suite.warnings()
     verdict = Verdict(verdict=overall(cases), base=base, head=head, cases=cases, notes=notes)
     return report(verdict, as_json=args.json, allow_inconclusive=args.allow_inconclusive)
 

@@ -13,6 +13,7 @@ from runners.errors import ExitCode, InputError
 from runners.formats import batch, labelling, reading
 from runners.formats.batch import Prepared, Source
 from runners.formats.text import MOST_BYTES
+from runners.printable import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -125,4 +126,4 @@ def _print_results(files: Sequence[Prepared]) -> None:
 
 def _say(message: str) -> None:
     """Names come from files, and must not be able to steer the terminal."""
-    print("".join(sign if sign.isprintable() else "?" for sign in message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)

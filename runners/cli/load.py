@@ -15,13 +15,14 @@ from pydantic import ValidationError
 
 from runners.cli.load_options import configure, workload_keys
 from runners.errors import ExitCode, InputError
+from runners.printable import printable
 from runners.serving.datasets import DatasetPrompts
 from runners.serving.endpoint import Endpoint, request_name
 from runners.serving.export import as_document
 from runners.serving.locating import listening_process
 from runners.serving.prompts import Prompts, SyntheticPrompts
 from runners.serving.session import Progress, Session
-from runners.serving.text import as_text, printable
+from runners.serving.text import as_text
 from runners.suite.serving import first_problem
 from runners.suite.workload import Workload
 

@@ -46,7 +46,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser = subparsers.add_parser(name, help=summary, description=summary)
             if words[:1] == [name]:
                 _attach(subparser, name, module_name)
-        args = parser.parse_args(words)
+        args, extra = parser.parse_known_args(words)
+        if extra:
+            hint = " (put each command in quotes)" if words[0] == "time" else ""
+            subparsers.choices.get(words[0], parser).error(
+                f"unrecognized arguments: {' '.join(extra)}{hint}"
+            )
         return int(args.run(args))
     except PacewatchError as error:
         print(f"pacewatch: {error}", file=sys.stderr)

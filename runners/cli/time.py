@@ -15,7 +15,7 @@ from runners.measure.launch import Launch
 from runners.measure.session import Plan, Progress, time_command
 from runners.measure.summary import Summary, as_comparison, as_json, as_markdown, as_text
 from runners.protocol.fields import storable
-from runners.suite.fields import parse_duration
+from runners.suite.fields import parse_duration, shell_operator
 
 _SHELL = re.compile(r"none|default|(\S*/)?((ba|da|z|k|mk|fi|t?c|a|pw|xon)?sh|nu)( +-\S+)*")
 _SHOWN_LOG_LINES = 20
@@ -127,14 +127,9 @@ def _words(command: str) -> list[str]:
         words = shlex.split(command)
     except ValueError as error:
         raise InputError(f"cannot split {command!r} into words: {str(error).lower()}") from None
-    if operator := next((w for w in ("|", "&&", "||", ">") if w in _as_typed(command)), None):
+    if operator := shell_operator(command):
         raise InputError(f"{command!r} has a {operator}, so pass --shell, or put it in quotes")
     return words
-
-
-def _as_typed(command: str) -> list[str]:
-    """The words outside quotes."""
-    return re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", command, flags=re.DOTALL).split()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from runners.errors import ExitCode
+from runners.printable import printable
 from runners.protocol.fields import case_label
 from runners.protocol.findings import Finding
 from runners.protocol.verdicts import CaseVerdict, Verdict
@@ -95,4 +96,4 @@ def _outcome(outcome: str) -> Text:
 
 def _plain(text: str) -> str:
     """Logs and names come from the code under test, and must not drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    return printable(text, keep="\n")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from runners.engine.case_verdicts import CasePair, Compare
-from runners.engine.tally import case_key
+from runners.engine.tally import result_key
 from runners.kinds.registry import sampler_class
 from runners.protocol.fields import Params
 from runners.protocol.jobs import KnownNoise
@@ -71,9 +71,9 @@ class Judge:
         return list(verdicts.values())
 
     def _pairs(self, base: Sequence[CaseResult], head: Sequence[CaseResult]) -> list[CasePair]:
-        by_case = {case_key(result): result for result in base}
+        by_case = {result_key(result): result for result in base}
         return [
-            CasePair(self.hardware, by_case.get(case_key(result)), result, self.benchmark.gate_on)
+            CasePair(self.hardware, by_case.get(result_key(result)), result, self.benchmark.gate_on)
             for result in head
         ]
 

@@ -17,7 +17,7 @@ def failures(benchmark: str, cases: Iterable[Params], error: BrokenError) -> lis
     ]
 
 
-def case_key(result: CaseResult) -> str:
+def result_key(result: CaseResult) -> str:
     return digest([result.benchmark, result.params, result.tool])
 
 
@@ -46,8 +46,8 @@ class Tally:
     def sample(self, index: int) -> None:
         try:
             for result in self.sampler.sample(index):
-                earlier = self._results.get(case_key(result))
-                self._results[case_key(result)] = _merged(earlier, result) if earlier else result
+                earlier = self._results.get(result_key(result))
+                self._results[result_key(result)] = _merged(earlier, result) if earlier else result
         except BrokenError as error:
             self._fail(error)
 
@@ -55,14 +55,14 @@ class Tally:
         if not (self._results and self.alive):
             return
         try:
-            self._results = {case_key(result): result for result in untimed(self.results)}
+            self._results = {result_key(result): result for result in untimed(self.results)}
         except Exception as error:  # Whatever went wrong, the timings are worth keeping.
             self.sampler.site.log(f"An untimed run failed, and the timings stand: {error}")
 
     def _fail(self, error: BrokenError) -> None:
         self.sampler.site.log(f"Broken: {error}")
         failed = failures(self.sampler.benchmark.name, self.sampler.cases, error)
-        self._results = {case_key(result): result for result in failed}
+        self._results = {result_key(result): result for result in failed}
 
 
 def _merged(earlier: CaseResult, later: CaseResult) -> CaseResult:

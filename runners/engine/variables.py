@@ -10,11 +10,12 @@ from runners.suite.cache import CACHE_FOLDERS
 _OURS = re.compile(r"PACEWATCH_|CELERY_|DJANGO_|DATABASE_URL$|REDIS_URL$|PGPASS")
 _OUR_SECRETS = ("PACEWATCH_TOKEN", "PACEWATCH_SECRET_KEY", "REDIS_URL", "DATABASE_URL")
 _SECRET = re.compile(
-    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)_?KEY|AUTH_SOCK|AUTH)"
-    r"(_|$)|^PGPASSWORD$",
+    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)_?KEY|AUTH|WEBHOOK)(_|$)"
+    r"|_(KEY|PAT|PASS|PWD|DSN)$|^PGPASSWORD$",
     re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:]*:([^/\s]+)@")
+# A password, or a token that stands alone in the place of the user's name.
+_URL_PASSWORD = re.compile(r"(?:://[^/\s:]*:|https?://(?![^/\s@]*:))([^/\s]+)@")
 _OUR_TOKEN = re.compile(r"\bpw_[\w-]{40,}")
 # These would point Python or uv away from the commit's environment, or change what is cached.
 _PYTHON = re.compile(r"PYTHON|VIRTUAL_ENV|CONDA_PREFIX$|UV_(PYTHON|SYSTEM_PYTHON|PROJECT.*)$")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from runners.printable import printable
 from runners.serving.report import Report
 from runners.units import format_quantity
 
@@ -27,11 +28,6 @@ _VERDICTS = {"ok": "is valid", "invalid": "is INVALID", "failed": "FAILED"}
 
 def as_text(report: Report, percentiles: Sequence[float]) -> str:
     return "\n".join(map(printable, _lines(report, percentiles)))
-
-
-def printable(text: str) -> str:
-    """A server's error message must not be able to send commands to the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _lines(report: Report, percentiles: Sequence[float]) -> Iterator[str]:

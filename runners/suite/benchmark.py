@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, field_validator
 
 from runners.protocol.fields import HardwareName, Name, Params, ParamValue, digest
+from runners.protocol.results import OWN_TOOL
 from runners.suite.fields import Fraction, Seconds, Table, Variables
 
 RESERVED_PLACEHOLDERS = frozenset({"checkout", "commit", "port", "output"})
@@ -49,6 +50,10 @@ class BenchmarkBase(Table):
         """Each choice of the matrix parameters. Without a matrix there is one, empty."""
         choices = itertools.product(*self.matrix.values())
         return [dict(zip(self.matrix, choice, strict=True)) for choice in choices]
+
+    def measures(self, params: Params, tool: str) -> bool:
+        """Whether running it gives results with these parameters, by this tool."""
+        return tool == OWN_TOOL and params in self.cases()
 
     def settings_digest(self) -> str:
         """Changes when results stop being comparable.

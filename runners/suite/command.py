@@ -9,6 +9,10 @@ from runners.suite.benchmark import BenchmarkBase
 from runners.suite.cache import Cache, VariablesBesideCache, check_varied
 from runners.suite.fields import CommandLine, Fraction, Seconds
 
+CommandMetric = Literal[
+    "wall_time", "cpu_time", "user_time", "system_time", "peak_memory", "module_count"
+]
+
 
 def _check_module(name: str) -> str:
     # A distribution's name, such as scikit-learn, would never match and so never fail.
@@ -29,7 +33,7 @@ class CommandBenchmark(BenchmarkBase):
     forbid_imports: list[Annotated[Name, AfterValidator(_check_module)]] = []
 
     env: VariablesBesideCache = {}
-    gate_on: list[Name] = Field(["wall_time"], min_length=1)
+    gate_on: list[CommandMetric] = Field(["wall_time"], min_length=1)  # type: ignore[assignment]
     threshold: Fraction = 0.03
     max_pairs: int = Field(40, ge=2, le=1000)
     timeout: Seconds = 600.0

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from runners.protocol.fields import Params
 from runners.suite.fields import CommandLine, placeholders
 from runners.suite.server import MaybeServerBenchmark
 from runners.suite.serving import GATED_METRICS
@@ -16,6 +17,10 @@ class ExternalBenchmark(MaybeServerBenchmark):
     command: CommandLine
     result_file: str | None = Field(None, pattern=r"^[^\x00]+$")
     runs: int = Field(1, ge=1)
+
+    def measures(self, params: Params, tool: str) -> bool:
+        """The tool names itself, and may add parameters."""
+        return any(case.items() <= params.items() for case in self.cases())
 
     @model_validator(mode="before")
     @classmethod

@@ -72,6 +72,12 @@ Variables = dict[
 ]
 
 
+def shell_operator(command: str) -> str | None:
+    """The first that stands outside quotes. Without a shell, it would be a mere argument."""
+    words = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", command, flags=re.DOTALL).split()
+    return next((word for word in words if word in ("|", "&&", "||", ">")), None)
+
+
 def placeholders(template: str) -> set[str]:
     return set(_PLACEHOLDER.findall(template))
 

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from runners.protocol.fields import Name, digest
 from runners.suite.command import CommandBenchmark
 from runners.suite.external import ExternalBenchmark
-from runners.suite.fields import CommandLine, Seconds, Table, Variables, fill
+from runners.suite.fields import CommandLine, Seconds, Table, Variables, fill, shell_operator
 from runners.suite.server_startup import ServerStartupBenchmark
 from runners.suite.serving import ServingBenchmark
 
@@ -60,6 +60,21 @@ class Suite(Table):
             if count > 1:
                 raise ValueError(f"the name {name!r} is used {count} times")
         return benchmarks
+
+    def warnings(self) -> list[str]:
+        """What is allowed, but seldom meant."""
+        commands = [("[install]", command) for command in self.install.commands]
+        commands += [
+            (each.name, getattr(each, key, None) or "")
+            for each in self.benchmark
+            for key in ("command", "server")
+        ]
+        return [
+            f"A command of {place} has a {operator}, which is a mere argument since no shell runs "
+            "it. Write it as: sh -c '...'"
+            for place, command in commands
+            if (operator := shell_operator(command))
+        ]
 
     def install_digest(self) -> str:
         """Changes when a commit would be installed differently."""

@@ -7,6 +7,7 @@ from django.utils import timezone
 from dashboard.api.app import api as ninja_api
 from dashboard.history.following import follow
 from dashboard.models import Project, Token
+from runners.cli.main import main
 from tests.support.api import Api, ScriptedWorker, result
 
 
@@ -81,3 +82,10 @@ def test_credentials_in_a_repository_url_are_never_shown(project, client, url):
     answer = client.get(url)
     assert answer.status_code == 200
     assert "hunter2" not in answer.text
+
+
+def test_a_token_is_replaced_by_revoking_all_but_the_newest_of_its_name(project):
+    old, new = Api("read"), Api("read")
+    assert main(["token", "revoke", "read", "--keep-newest"]) == 0
+    old.get("jobs", 401)
+    assert new.items("jobs") == []

@@ -21,6 +21,7 @@ class Lab:
         repo.commits(commits - 1)
         self.project = follow("demo", str(repo.path), backfill=commits)
         self.random = random.Random(1)
+        self.labels = {}
 
     def sha(self, position):
         return self.project.commits.get(position=position).sha
@@ -45,7 +46,7 @@ class Lab:
         if value is None:
             return [result(benchmark=job.benchmark, status="failed")]
         samples = [value * self.random.gauss(1, 0.004) for _ in range(10)]
-        return [result(*samples, benchmark=job.benchmark)]
+        return [result(*samples, benchmark=job.benchmark, **self.labels)]
 
     def incidents(self):
         return sorted(self.api.items("incidents"), key=lambda incident: incident["id"])
@@ -181,3 +182,65 @@ def test_a_force_push_withdraws_the_incident_of_a_dropped_commit(lab, repo):
     sync(lab.project)
     analyse()
     assert [incident["state"] for incident in lab.incidents()] == ["noise"]
+
+
+def every(**steps):
+    named = (
+        SPARSE.replace('"app"', f'"{name}"').replace("16", str(n)) for name, n in steps.items()
+    )
+    return "".join(named)
+
+
+def follow_commits(lab, seconds, *pushes):
+    lab.run(seconds)
+    for count in pushes:
+        lab.push(count)
+        lab.run(seconds)
+    found = lab.project.incidents.filter(direction="regression").order_by("last__position")
+    return [(each.first.position, each.last.position, each.state) for each in found]
+
+
+def test_a_sparse_slowdown_is_not_put_down_to_one_that_was_fixed_in_between(lab):
+    def seconds(at, name, _):
+        return (1.3 if 4 <= at < 7 else 1) if name == "cheap" else 90 if at >= 14 else 60
+
+    found = follow_commits(lab(every(cheap=1, dear=16), 1), seconds, *[1] * 17)
+    assert found == [(4, 4, "fixed"), (14, 14, "open")]
+
+
+def test_series_whose_ranges_overlap_but_whose_culprits_differ_part_ways(lab):
+    def seconds(at, name, _):
+        return (1.3 if at >= 3 else 1) if name == "cheap" else 90 if at >= 12 else 60
+
+    found = follow_commits(lab(every(cheap=16, dear=8), 1), seconds, 8, 8)
+    assert found == [(3, 3, "open"), (12, 12, "open")]
+
+
+@pytest.mark.parametrize("closer", ["Pacewatch", "a person"])
+def test_a_fix_that_is_force_pushed_away_reopens_only_what_pacewatch_closed(lab, repo, closer):
+    lab = lab(every(app=1), 1)
+    found = follow_commits(lab, lambda at, *_: 1.3 if 4 <= at < 7 else 1, *[1] * 6)
+    assert found == [(4, 4, "fixed")]
+    for state in ["open", "fixed"] * (closer == "a person"):
+        lab.api.patch(f"incidents/{lab.incidents()[0]['id']}", {"state": state})
+    repo.git("reset", "--hard", "HEAD~1")
+    found = follow_commits(lab, lambda *_: 1.3, 1)
+    assert found == [(4, 4, "open" if closer == "Pacewatch" else "fixed")]
+
+
+def test_a_cancelled_confirmation_counts_when_it_is_rerun(lab):
+    lab = lab(commits=17)
+    for _ in range(2):
+        assignment = lab.worker.claim()
+        newest = assignment["work"]["head"]["commit"] == lab.sha(17)
+        lab.worker.report(assignment, [result(1.5 if newest else 1)])
+    for action in ("cancel", "rerun"):
+        analyse()
+        lab.api.post(f"jobs/{lab.jobs('confirm').get().pk}/{action}")
+    assert follow_commits(lab, lambda at, *_: 1.5 if at >= 9 else 1) == [(9, 9, "open")]
+
+
+def test_another_tools_results_are_confirmed_and_bisected_if_the_suite_runs_it(lab):
+    lab = lab('[[benchmark]]\nname = "x"\nkind = "external"\ncommand = "t {output}"\nevery = 16')
+    lab.labels = {"tool": "hyperfine", "params": {"name": "its own"}}
+    assert follow_commits(lab, lambda at, *_: 1.5 if at >= 9 else 1) == [(9, 9, "open")]

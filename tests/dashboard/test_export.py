@@ -9,7 +9,7 @@ from dashboard.history.following import follow
 from dashboard.history.sync import sync
 from dashboard.incidents.analysis import analyse
 from dashboard.ingest.storing import Batch, store
-from dashboard.models import Environment, Installation, Purpose, Result
+from dashboard.models import Environment, Installation, Project, Purpose, Result
 from runners.protocol.results import CaseResult
 from tests.support.api import Api, result
 from tests.support.formats import read
@@ -120,3 +120,10 @@ def test_a_damaged_export_restores_nothing(exported, admin):
 
 def test_a_dry_run_of_an_export_gives_its_visible_history(exported):
     assert len(read(exported.decode().encode("utf-16"))) == 31
+
+
+def test_a_public_projects_own_suite_is_exported_only_for_its_members(project, repo):
+    other = follow("other", str(repo.path), backfill=0)
+    Project.objects.update(public=True, suite_source="file")
+    callers = [Api(), Api("read", other), Api("read", project), Api("read")]
+    assert [b"[[benchmark]]" in export(each) for each in callers] == [False, False, True, True]

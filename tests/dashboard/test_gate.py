@@ -133,3 +133,31 @@ def test_a_comparison_that_ended_with_no_result_can_be_asked_for_again(api, proj
 def test_an_unknown_commit_is_named(api, head, name):
     assert repr(name) in api.post("gate", {"head": name}, 404)["detail"]
     assert repr(name) in api.get("gate", 404, head=head, base=name)["detail"]
+
+
+def test_no_way_of_asking_again_retries_a_regression(project, repo, api):
+    worker, head = ScriptedWorker(), repo.commit()
+    api.post("gate", {"head": head})
+    assignment = worker.claim()
+    worker.report(assignment, [result(*around(2))], [result(*around(1))])
+    assert api.post("gate", {"head": head, "profile": True})["verdict"] == "regression"
+    assert "waive" in api.post(f"jobs/{assignment['job']}/rerun", status=422)["detail"]
+    assert project.jobs.filter(purpose="gate").count() == 1
+
+
+def test_misspelt_hardware_holds_up_only_the_gate_that_named_it(project, repo, api):
+    worker, head = ScriptedWorker(), repo.commit()
+    api.post("gate", {"head": head, "hardware": "h10"})
+    api.post("gate", {"head": head})
+    worker.report(worker.claim(), [result(*around(1))], [result(*around(1))])
+    assert api.get("gate", head=head)["verdict"] == "pass"
+    assert api.get("gate", head=head, hardware="h10")["verdict"] == "pending"
+
+
+@pytest.mark.parametrize("time", [0, -1])
+def test_an_uploaded_time_that_is_not_above_zero_is_no_improvement(project, repo, api, time):
+    head = repo.commit()
+    sync(project)
+    api.upload(repo.root, result(*around(2)))
+    api.upload(head, result(*[time] * 4))
+    assert api.get("gate", head=head)["verdict"] == "inconclusive"

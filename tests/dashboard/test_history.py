@@ -5,7 +5,7 @@ from dashboard.history.sync import sync, sync_due_projects
 from dashboard.models import Project
 from runners.errors import InputError
 from runners.git import GitError
-from tests.support.api import result
+from tests.support.api import Api, result
 from tests.support.repos import SUITE
 
 
@@ -111,3 +111,25 @@ def test_polling_can_be_turned_off(project, repo, settings, seconds, found):
     commit = repo.commit()
     sync_due_projects()
     assert (commit in line(project)) == found
+
+
+def test_a_moved_repository_and_a_renamed_branch_keep_their_results(project, repo, tmp_path):
+    admin = Api("admin")
+    admin.upload(repo.root, result(1))
+    repo.git("branch", "--move", "trunk")
+    repo.path = repo.path.rename(tmp_path / "moved")
+    newer = repo.commit()
+    where = {"repository": str(repo.path)}
+    assert "no branch 'main'" in admin.patch("/projects/demo", where, 422)["detail"]
+    assert "cannot read" in admin.patch("/projects/demo", {"branch": "trunk"}, 422)["detail"]
+    admin.patch("/projects/demo", where | {"branch": "trunk"})
+    sync_due_projects()
+    assert project.commits.on_branch().last().sha == newer
+    assert admin.points() == [(repo.root, 1)]
+
+
+def test_a_clone_is_followed_on_its_origins_default_branch(state, repo, tmp_path):
+    repo.git("clone", "--quiet", ".", str(tmp_path / "clone"))
+    repo.path = tmp_path / "clone"
+    repo.git("switch", "--quiet", "--create", "feature")
+    assert follow("demo", str(repo.path)).branch == "main"

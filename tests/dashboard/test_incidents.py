@@ -166,3 +166,15 @@ def test_only_an_admin_can_waive_a_failure_and_only_with_a_reason(api, commits):
     assert (verdict["verdict"], verdict["waived"]) == ("pass", True)
     assert "was regression. Waived by token admin: The new check" in verdict["notes"][0]
     assert api.get("gate", head=commits[2])["verdict"] == "regression"
+
+
+def test_hiding_the_results_behind_an_incident_withdraws_it_until_they_count_again(api, commits):
+    upload(api, commits, STEP[:34])
+    newest = api.items("results")[:4]
+    for hidden, state in [(True, "noise"), (False, "open")]:
+        for each in newest:
+            api.patch(f"results/{each['id']}", {"hidden": hidden})
+        analyse()
+        assert Incident.objects.get().state == state
+    kinds = Incident.objects.get().events.order_by("pk").values_list("kind", flat=True)
+    assert list(kinds) == ["opened", "withdrawn", "reopened"]

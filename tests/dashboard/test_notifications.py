@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from dashboard.history.following import follow
 from dashboard.history.sync import sync
-from dashboard.models import Alert, Channel, Message, Series, Shift
+from dashboard.models import Alert, Channel, Message, Project, Series, Shift
 from dashboard.notifications.notifying import notify
 from dashboard.notifications.subscriptions import subscribe
 from dashboard.outbox.messages import forget_old
@@ -76,6 +76,8 @@ def test_a_shared_address_hears_of_the_fleet_once_and_of_other_projects_never(sl
     silent = alert()
     notify()
     Alert.objects.filter(pk=silent.pk).update(cleared_at=timezone.now())
+    notify()
+    subscribe(Project.objects.get(name="demo"), Channel.SLACK, [])
     notify()
     titles = [text.partition("\n")[0] for text in slack.texts]
     assert titles == ["Fleet: silent worker", "Fleet: silent worker, cleared"]

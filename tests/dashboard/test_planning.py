@@ -79,6 +79,9 @@ def test_each_hardware_with_a_worker_gets_a_job_unless_the_suite_names_some(foll
 
 def test_any_benchmark_can_be_requested_once_or_again(follow_with, api):
     follow_with('when = "request"', backfill=1)
-    asked = [api.post("jobs", {"commit": "main", "again": again}) for again in (False, False, True)]
+    asked = [
+        api.post("jobs", {"commit": "main", "again": again})["items"]
+        for again in (False, False, True)
+    ]
     assert asked[0] == asked[1] != asked[2]
     assert "It has: app" in api.post("jobs", {"commit": "main", "benchmark": "x"}, 404)["detail"]

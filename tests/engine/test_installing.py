@@ -115,3 +115,12 @@ def test_secrets_do_not_reach_the_code_under_test():
     kept = ["PATH", "CUDA_VISIBLE_DEVICES", "TOKENIZERS_PARALLELISM", "HF_TOKEN"]
     host = dict.fromkeys(hidden + kept, os.devnull)
     assert list(passed_on(host | {"PACEWATCH_PASS_ENV": "HF_TOKEN, REDIS_URL"})) == kept
+
+
+def test_a_fork_gets_no_secret_however_it_is_spelt():
+    secrets = dict.fromkeys(
+        ["GH_PAT", "OPENAI_KEY", "SMTP_PASS", "MYSQL_PWD", "CI_WEBHOOK_URL"], "x"
+    )
+    secrets["PIP_INDEX_URL"] = "https://a-token-alone@index.example/simple"
+    harmless = {"PWD": "/srv", "REMOTE": "ssh://git@host/repo", "INDEX": "https://host:8080/a@b"}
+    assert passed_on(secrets | harmless, fork=True) == harmless

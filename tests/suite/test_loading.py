@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runners.cli.main import main
 from runners.errors import InputError
 from runners.suite.fields import command_words
 from runners.suite.loading import decode_suite, parse_suite, preset_text
@@ -21,6 +22,7 @@ COMMAND = '[[benchmark]]\nname = "a"\nkind = "command"\ncommand = "true"\n'
             'threshold: expected a percentage between 0 and 100, such as "3%"',
         ),
         (COMMAND + 'budget = "2 parsecs"', "budget: expected a duration"),
+        (COMMAND + 'gate_on = ["walltime"]', "input should be 'wall_time'"),
         (COMMAND + "runs = 0", "runs: input should be greater than or equal to 1"),
         (COMMAND + 'hardware = "h100"', "hardware: input should be a valid list"),
         (COMMAND + 'when = "weekly"', "when: input should be 'commit'"),
@@ -98,3 +100,23 @@ def test_a_value_stays_one_word_and_json_braces_are_left_alone(value):
     limit = '{"image": 2}'
     command = f"serve {{model}} --limit {shlex.quote(limit)}"
     assert command_words(command, {"model": value}) == ["serve", value, "--limit", limit]
+
+
+@pytest.mark.parametrize(
+    ("command", "count"), [("a && b", 2), ("a | b", 2), ("a > f", 2), ("sh -c 'a && b'", 0)]
+)
+def test_a_shell_operator_outside_quotes_gets_a_warning(command, count):
+    text = f'[install]\ncommands = ["{command}"]\n{COMMAND.replace("true", command)}'
+    assert len(parse_suite(text).warnings()) == count
+
+
+@pytest.mark.parametrize("folder", ["shop", "src/shop"])
+def test_init_times_the_folders_own_package(tmp_path, monkeypatch, folder):
+    monkeypatch.chdir(tmp_path)
+    for name in ("tests/__init__.py", f"{folder}/__init__.py", "pyproject.toml"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert main(["init"]) == 0
+    suite = parse_suite((tmp_path / "pacewatch.toml").read_text())
+    assert suite.benchmark[0].command == 'python -c "import shop"'
+    assert suite.install.commands == ["uv pip install ."]
