@@ -7,7 +7,7 @@ from pathlib import Path
 from django.conf import settings
 
 from dashboard.cli import connections
-from dashboard.cli.state import open_state
+from dashboard.cli.state import named_project, open_state
 from dashboard.forges.access import set_access
 from dashboard.forges.pulls import approve
 from dashboard.history import following
@@ -68,12 +68,6 @@ def run(args: argparse.Namespace) -> int:
     open_state()
     args.action(args)
     return 0
-
-
-def named_project(name: str) -> Project:
-    if project := Project.objects.filter(name=name).first():
-        return project
-    raise InputError(f"there is no project {name!r}; see `pacewatch project list`")
 
 
 def _add_suite_options(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:

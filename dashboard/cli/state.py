@@ -1,4 +1,4 @@
-"""Makes the database ready for a command."""
+"""What the commands share of the server's state."""
 
 import sqlite3
 import sys
@@ -10,6 +10,7 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
+from dashboard.models import Project
 from runners import __version__
 from runners.errors import InputError, TransientError
 from runners.home import file_lock
@@ -34,6 +35,12 @@ def open_state() -> None:
                 call_command("migrate", interactive=False, verbosity=0)
     except OperationalError as error:
         raise TransientError(f"cannot open the database: {error}") from None
+
+
+def named_project(name: str) -> Project:
+    if project := Project.objects.filter(name=name).first():
+        return project
+    raise InputError(f"there is no project {name!r}; see `pacewatch project list`")
 
 
 def _back_up() -> None:

@@ -4,8 +4,7 @@ import argparse
 import sys
 
 from dashboard.accounts.tokens import issue_token, revoke_tokens
-from dashboard.cli.project import named_project
-from dashboard.cli.state import open_state
+from dashboard.cli.state import named_project, open_state
 from dashboard.models import Scope, Token
 from runners.errors import InputError
 

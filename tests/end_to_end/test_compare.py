@@ -48,7 +48,7 @@ def test_a_suite_with_nothing_gated_is_inconclusive(stack, repo, tmp_path):
         (["worker", "--hardware", "a/b"], "cannot name hardware"),
         (["worker", "--hardware", "h100"], "PACEWATCH_TOKEN"),
         (["project", "add", "demo", "missing"], "cannot read"),
-        (["token", "revoke", "nobody"], "no token named"),
+        (["token", "revoke", "nobody"], "no token 'nobody'"),
     ],
 )
 def test_wrong_usage_exits_2_and_names_the_cause(stack, repo, args, cause):
