@@ -4,21 +4,24 @@ python -m benchmarks.first_chart URL...
 """
 
 import argparse
+import itertools
 import shutil
 import statistics
 import sys
+import tempfile
 
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.targets import report
 
-_VISITS = 7
+_WARM_UP, _VISITS = 2, 5
+_WAYS = {"from a blank tab": "about:blank", "from within the site": ""}
 # static/charts.js sets the mark.
 _DRAWN = "() => performance.getEntriesByName('chart drawn')[0]?.startTime"
 
 
-def milliseconds(page: Page, url: str) -> float:
-    page.goto("about:blank")
+def milliseconds(page: Page, start: str, url: str) -> float:
+    page.goto(start)
     page.goto(url)
     return float(page.wait_for_function(_DRAWN).json_value())
 
@@ -27,12 +30,17 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("urls", nargs="+", metavar="URL", help="pages of a public project")
     urls, met = parser.parse_args().urls, []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        for url in urls:
-            _, *warm = (milliseconds(page, url) for _ in range(1 + _VISITS))
-            usual = statistics.median(warm)
-            met.append(report(url, f"{usual:.0f} ms", "≤ 1,000 ms", usual <= 1000))
+    # With a profile, since a private window keeps no cache on disk.
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as profile:
+        program = shutil.which("chromium")
+        with playwright.chromium.launch_persistent_context(
+            profile, executable_path=program
+        ) as tabs:
+            page = tabs.new_page()
+            for url, (way, start) in itertools.product(urls, _WAYS.items()):
+                times = [milliseconds(page, start or url, url) for _ in range(_WARM_UP + _VISITS)]
+                usual = statistics.median(times[_WARM_UP:])
+                met.append(report(way, f"{usual:.0f} ms for {url}", "≤ 1,000 ms", usual <= 1000))
     return 0 if all(met) else 1
 
 

@@ -75,7 +75,7 @@ def frame_curves(rows: Sequence[ServingRow], read: Read) -> Iterator[Chart]:
             for index, (name, line) in enumerate(lines)
         ]
         layout = {
-            "xaxis": {"title": {"text": "Frames"}, "rangemode": "tozero", "showgrid": False},
+            "xaxis": {"title": {"text": "Frames"}, "rangemode": "tozero", "zeroline": False},
             "yaxis": up.axis(rangemode="tozero"),
         }
         yield Chart(title, metric_name(readings[0].metric), data, layout, _keys(lines), "lower")
@@ -136,7 +136,7 @@ def _log_axis(readings: Sequence[Reading]) -> figure.Layout:
     values = [each.value for each in readings]
     scale = _scale(readings)
     if min(values) <= 0 or max(values) < 20 * min(values):
-        return scale.axis(rangemode="tozero", nticks=6)
+        return scale.axis(rangemode="tozero", nticks=6, zeroline=False)
     ticks = [10.0**power for power in range(-4, 5)]
     units = [Scale.fitting([tick], readings[0].unit) for tick in ticks]
     labels = [f"{own(tick):,g} {text(own.unit)}" for tick, own in zip(ticks, units, strict=True)]

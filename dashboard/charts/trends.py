@@ -52,6 +52,8 @@ def trend_charts(
     drawn = {each.pk: _thinned(each, history) for each in series}
     positions = {dot.position for dots in drawn.values() for dot in dots} | set(history.tags)
     positions |= {failure.position for found in history.failures.values() for failure in found}
+    # Bisection can name a commit that has no point.
+    positions |= {s.after.position or 0 for found in history.shifts.values() for s in found}
     axis = Timeline(landmarks(project, positions), look.by_date)
     bases = {pk: dots[0].value for pk, dots in drawn.items() if dots} if look.relative else None
     if look.relative and look.baseline is not None:
@@ -169,15 +171,14 @@ def _marks(lines: Sequence[_Line], history: History, axis: Timeline) -> Iterator
     for line in lines:
         changes |= timeline.condition_changes(line.dots, history)
         for shift in history.shifts[line.series.pk] if line.dots else []:
-            if (at := shift.after.position or 0) not in axis.commits:
-                continue
+            at = shift.after.position or 0
             change = "" if shift.change is None else format_change(shift.change)
             if shift.status == Shift.Status.ENVIRONMENT:
                 changes[at] = f"<b>{change} from the environment</b>"
                 continue
             key = timeline.SHIFTS[shift.direction]
             note = f"<b>{change} {shift.direction}</b> {figure.text(line.name)}"
-            level = next((d.value for d in line.dots if d.position == at), shift.new_value)
+            level = next((d.value for d in line.dots if d.position >= at), shift.new_value)
             yield key, axis.marks(key, {at: note}, [line.y(level)])
     failures = [each for line in lines for each in history.failures[line.series.case_id]]
     for key, notes in [

@@ -17,7 +17,7 @@ from dashboard.views.access import project_page
 from dashboard.views.trends import TrendQuery
 
 _TILES, _TILES_AT_HOME = 8, 4
-_CHARTS = 6
+_CHARTS = 4
 _JOBS = 8
 
 

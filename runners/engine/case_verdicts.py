@@ -62,7 +62,7 @@ class CasePair:
         return self.verdict(
             name,
             judged.outcome,
-            judged.reason,
+            judged.reason[:1].upper() + judged.reason[1:],
             base=judged.base,
             head=judged.head,
             change=judged.change,

@@ -9,6 +9,7 @@ from dashboard.history.sync import sync
 from dashboard.incidents.analysis import analyse
 from dashboard.models import Job
 from tests.support.api import Api, ScriptedWorker, result
+from tests.support.pages import figures
 from tests.support.repos import SUITE
 
 SPARSE = SUITE.replace("25%", "3%") + "every = 16\n"
@@ -61,7 +62,9 @@ def lab(state, repo):
 
 
 @pytest.mark.parametrize("culprit", [2, 11, 17, 18, 33])
-def test_a_slowdown_among_unmeasured_commits_ends_as_one_incident_with_its_commit(lab, culprit):
+def test_a_slowdown_among_unmeasured_commits_ends_as_one_incident_with_its_commit(
+    lab, culprit, admin_client
+):
     lab = lab()
     lab.run(lambda position, *_: 1.2 if position >= culprit else 1.0)
     (incident,) = lab.incidents()
@@ -74,6 +77,8 @@ def test_a_slowdown_among_unmeasured_commits_ends_as_one_incident_with_its_commi
     assert incident["impact"] == pytest.approx(0.2, abs=0.02)
     assert lab.jobs("bisect").count() <= 6
     assert len(lab.api.points(metric="wall_time")) == 3
+    (figure,) = figures(admin_client.get("/projects/demo/trends/"))
+    assert [trace.x for trace in figure.data if trace.name == "regression"] == [(culprit,)]
 
 
 def test_series_that_changed_together_share_an_incident_and_the_cheapest_is_bisected(lab):
