@@ -56,6 +56,7 @@ def test_a_server_out_of_reach_is_told_from_a_wrong_token(config, monkeypatch):
         (nvml.held_by() | {"nvmlDeviceGetCurrentClocksEventReasons": 0x40}, "thermal"),
         (nvml.held_by(), None),
     ],
+    ids=["in use", "throttled", "fine"],
 )
 def test_a_gpu_that_is_in_use_or_throttled_is_a_problem(config, monkeypatch, card, cause):
     nvml.replay(monkeypatch, [card])
