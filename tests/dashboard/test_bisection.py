@@ -228,8 +228,8 @@ def test_a_fix_that_is_force_pushed_away_reopens_only_what_pacewatch_closed(lab,
     assert found == [(4, 4, "fixed")]
     for state in ["open", "fixed"] * (closer == "a person"):
         lab.api.patch(f"incidents/{lab.incidents()[0]['id']}", {"state": state})
-    repo.git("reset", "--hard", "HEAD~1")
-    found = follow_commits(lab, lambda *_: 1.3, 1)
+    repo.git("commit", "--amend", "--allow-empty", "--message", "Something else")
+    found = follow_commits(lab, lambda *_: 1.3, 0)
     assert found == [(4, 4, "open" if closer == "Pacewatch" else "fixed")]
 
 
