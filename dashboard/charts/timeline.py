@@ -8,7 +8,7 @@ from dashboard.charts.figure import BETTER, MUTED, WARNING, WORSE, Key, Layout, 
 from dashboard.reading.history import Failure, History, Landmark
 from dashboard.reading.points import Dot
 
-_TICKS = 5
+_TICKS = 4
 _MOST_TAGS = 6
 # Marks have an axis of their own, from 0 to 1, so that they never stretch the values' axis.
 MARK_AXIS = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
