@@ -24,8 +24,8 @@ def ask(gate: Gate, *, profile: bool = False, revive: bool = True) -> list[Job]:
     with transaction.atomic():
         gate.project.lock()
         for order in orders:
-            if (known := deciding_job(order)) and known.fails_gate:
-                jobs.append(known)  # A regression was profiled as it was found.
+            if (job := deciding_job(order)) and job.fails_gate:
+                jobs.append(job)  # A regression was profiled as it was found.
                 continue
             noise = [known.model_dump() for known in noise_to_borrow(order)]
             jobs.append(states.enqueue(order, Priority.GATE, family=family, noise=noise))

@@ -13,7 +13,6 @@ from dashboard.incidents.coverage import coverage
 from dashboard.incidents.triage import Triage, triage
 from dashboard.models import Direction, Incident, IncidentState, Project
 from dashboard.reading.incidents import headlines
-from dashboard.reading.series import Menu
 from dashboard.tables import incidents as tables
 from dashboard.views import query, responses
 from dashboard.views.access import members_only, project_page
@@ -26,10 +25,7 @@ _MOST_SUSPECTS = 10
 
 @project_page
 def incident_list(request: HttpRequest, project: Project) -> HttpResponse:
-    menus = [
-        Menu(name, query.choice(request, name, ["", *values]), values)
-        for name, values in [("state", IncidentState.values), ("direction", Direction.values)]
-    ]
+    menus = query.menus(request, state=IncidentState.values, direction=Direction.values)
     incidents = project.incidents.filter(**{m.name: m.chosen for m in menus if m.chosen})
     newest_first = incidents.with_commits().order_by("-last__position", "-pk")
     page = Paginator(newest_first, _PER_PAGE).get_page(query.text(request, "page"))

@@ -7,7 +7,6 @@ from django.shortcuts import get_object_or_404
 from dashboard.fleet import control
 from dashboard.fleet.overview import progress_of
 from dashboard.models import JobState, Project, Purpose
-from dashboard.reading.series import Menu
 from dashboard.tables.jobs import job_table, listed, result_table
 from dashboard.views import query, responses
 from dashboard.views.access import action, members_only, project_page
@@ -17,10 +16,7 @@ _PER_PAGE = 50
 
 @project_page
 def job_list(request: HttpRequest, project: Project) -> HttpResponse:
-    menus = [
-        Menu(name, query.choice(request, name, ["", *values]), values)
-        for name, values in [("state", JobState.values), ("purpose", Purpose.values)]
-    ]
+    menus = query.menus(request, state=JobState.values, purpose=Purpose.values)
     jobs = project.jobs.filter(**{menu.name: menu.chosen for menu in menus if menu.chosen})
     if commit := query.commit(request, project, "commit"):
         jobs = jobs.filter(commit=commit)

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 from dashboard.history.revisions import find_commit
 from dashboard.models import Commit, Project
-from dashboard.reading.series import Filters
+from dashboard.reading.series import Filters, Menu
 from runners.errors import InputError
 from runners.protocol.fields import storable
 
@@ -24,6 +24,11 @@ def choice(request: HttpRequest, name: str, options: Sequence[str]) -> str:
         allowed = ", ".join(filter(None, options))
         raise InputError(f"The setting “{name}” takes one of {allowed}, not {given[:80]!r}.")
     return given
+
+
+def menus(request: HttpRequest, **options: list[str]) -> list[Menu]:
+    """A filter for each name. Nothing need be chosen in it."""
+    return [Menu(name, choice(request, name, ["", *each]), each) for name, each in options.items()]
 
 
 def number(request: HttpRequest, name: str) -> int | None:
