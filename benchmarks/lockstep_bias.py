@@ -2,7 +2,7 @@
 
 Run as `python -m benchmarks.lockstep_bias` on a quiet host. Each head does a tenth more than its
 base, or for `sleep`, sleeps 30 ms longer.
-Rounds in lockstep alternate with plain ones, and the medians are compared.
+Rounds in lockstep alternate with plain pairs, and the medians are compared.
 """
 
 import argparse
@@ -23,11 +23,13 @@ from runners.measure.timing.lockstep import Contender, Lockstep
 from runners.measure.timing.timer import Timer
 
 _FILE_MB = 330
+# Plain pairs scatter far more, so most of the time goes to them.
+_PLAIN_PAIRS_A_ROUND = 3
 # Each program is given SIZE, which is 10 at base and 11 at head, and a FILE of its own.
 _START = """
 import sys
 SIZE, FILE = int(sys.argv[1]), sys.argv[2]
-def work(units): sum(range(int(units * 4_000_000)))
+def work(units): sum(range(int(units * 2_000_000)))
 """
 KINDS = {
     "cpu": "work(SIZE)",
@@ -61,7 +63,7 @@ time.sleep(0.03 * SIZE)
     "children": """
 import subprocess
 for _ in range(SIZE):
-    subprocess.run([sys.executable, "-IS", "-c", "sum(range(3_000_000))"], capture_output=True)
+    subprocess.run([sys.executable, "-IS", "-c", "sum(range(1_500_000))"], capture_output=True)
 """,
 }
 
@@ -93,9 +95,10 @@ def measure(kind: str, seconds: float, folder: Path) -> bool:
         while time.monotonic() < end:
             if not (runs := lockstep.run()):
                 return report(kind, f"falls back: {lockstep.obstacle} ", "", True)
-            alone = {at: sides[at].run_alone().wall for at in random.sample([0, 1], 2)}
             turns.append(100 * (runs[1].wall / runs[0].wall - 1))
-            plain.append(100 * (alone[1] / alone[0] - 1))
+            for _ in range(_PLAIN_PAIRS_A_ROUND):
+                alone = {at: sides[at].run_alone().wall for at in random.sample([0, 1], 2)}
+                plain.append(100 * (alone[1] / alone[0] - 1))
             longer.append(100 * (sum(run.wall for run in runs) / sum(alone.values()) - 1))
     (ours, our_error), (theirs, their_error) = middle(turns), middle(plain)
     error = math.hypot(our_error, their_error)
