@@ -35,6 +35,8 @@ def run_experiment(
         )
 
     experiment = Experiment.parse(args.vary)
+    if experiment.key in parse_assignments(args.var):
+        raise InputError(f"--var and --vary both set {experiment.key}. Leave one of them out.")
     scope = GateScope(benchmarks=names_in(args.benchmark), full=args.full)
     pairs = _variants(experiment, *experiment.suites(load), scope)
     family, cases = gated_metric_count([head.benchmark for _, head in pairs]), []

@@ -100,9 +100,17 @@ def _render(console: Console, verdict: Verdict, head_name: str, base_name: str) 
     for title, cases in groups.items():
         console.print(Text.assemble("\n", (_plain(title), "bold")))
         console.print(_metrics_table(cases))
-        for explanation in dict.fromkeys(c.explanation for c in cases if c.gated and c.explanation):
+        for explanation in _explanations(cases):
             console.print(Padding.indent(_plain(explanation), 1))
         _render_findings(console, (finding for case in cases for finding in case.findings))
+
+
+def _explanations(cases: list[CaseVerdict]) -> Iterator[str]:
+    """Each one once, after the names of its metrics unless it holds for all the gated ones."""
+    gated = [case for case in cases if case.gated]
+    for text in dict.fromkeys(case.explanation for case in gated if case.explanation):
+        metrics = [case.metric for case in gated if case.explanation == text]
+        yield text if len(metrics) == len(gated) else f"{', '.join(metrics)}: {text}"
 
 
 def _render_findings(console: Console, findings: Iterable[Finding]) -> None:

@@ -65,6 +65,7 @@ def compare_variants(
     # The sides may share an installation, but one's caches must not serve the other.
     at_head = replace(at_head, scratch=at_head.scratch / "varied")
     at_head.scratch.mkdir(parents=True, exist_ok=True)
+    at_base, at_head = at_base.logging_as("base"), at_head.logging_as("head")
     kind, verdicts = sampler_class(other), []
     for before, after in zip(kind.batches(one), kind.batches(other), strict=True):
         samplers = kind(one, before, at_base), kind(other, after, at_head)

@@ -85,7 +85,8 @@ def perform(work: Work, bench: Bench) -> Report:
             continue
         head.begin(f"Measuring {'; '.join(case_label(benchmark.name, case) for case in cases)}")
         if isinstance(base, Site):
-            sides = kind(benchmark, cases, base), kind(benchmark, cases, head)
+            sites = base.logging_as("base" if work.base else "reference"), head.logging_as("head")
+            sides = kind(benchmark, cases, sites[0]), kind(benchmark, cases, sites[1])
             if work.base:
                 judge = Judge(benchmark, "", work.family, work.noise, work.round, work.earlier)
                 before, after = sample_in_pairs(*sides, judge, profile=work.profile)

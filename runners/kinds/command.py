@@ -125,4 +125,5 @@ def _lockstep_check(lockstep: Lockstep) -> Check:
         return Check(name=LOCKSTEP_CHECK, outcome="passed", detail=detail)
     which = f"From pair {lockstep.rounds + 1} on, the" if lockstep.rounds else "The"
     detail = f"{which} sides ran one after the other and not in lockstep, since {lockstep.obstacle}"
-    return Check(name=LOCKSTEP_CHECK, outcome="unknown", detail=f"{detail.removesuffix('.')}.")
+    detail = f"{detail.removesuffix('.')}."
+    return Check(name=LOCKSTEP_CHECK, outcome="unknown", detail=detail, crashed=lockstep.crashed)

@@ -1,7 +1,7 @@
 """One installed commit, as a benchmark sees it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runners.measure.process.container import Container
@@ -25,14 +25,20 @@ class Site:
     on_step: Callable[[str], None] = lambda step: None
     # Where its commands run, if the suite names an image. `variables` are then the image's.
     container: Container | None = None
+    # Writes a step to the job's log, where that differs from `log`.
+    log_step: Callable[[str], None] | None = None
 
     def sources(self) -> Sources:
         return Sources(self.checkout, self.container)
 
+    def logging_as(self, side: str) -> "Site":
+        """For a comparison, whose two sides write to one log. The job's steps get no prefix."""
+        return replace(self, log=lambda line: self.log(f"{side}: {line}"), log_step=self.log)
+
     def begin(self, step: str) -> None:
         """Reports a new step of the job, and writes it to the log."""
         self.on_step(step)
-        self.log(step)
+        (self.log_step or self.log)(step)
 
     def words(self, command: str, values: Mapping[str, object]) -> list[str]:
         """A suite's command line, ready to run in `checkout`."""

@@ -14,8 +14,6 @@ Status = Literal["ok", "failed", "invalid"]
 OWN_TOOL = "pacewatch"
 # The check that says whether a command's pairs were taken in alternating turns, or why not.
 LOCKSTEP_CHECK = "lockstep"
-# Its detail has these words if a crash ended the lockstep.
-LOCKSTEP_FAILED = "a run in lockstep failed"
 # Far beyond any measurement, and small enough that sums and squares stay finite. Version 0.1.0
 # took up to 1e100 in any unit, so it has stored up to 1e100 TiB, as bytes.
 _LARGEST = 1e113
@@ -61,6 +59,11 @@ class Check(BaseModel):
     name: Name = Field(examples=["media_sent"])
     outcome: Literal["passed", "failed", "unknown"]
     detail: Text = Field(examples=["200 of 200 requests"])
+    crashed: bool = Field(
+        False,
+        description="Whether it is unknown because a run crashed, which a second try did not.",
+        exclude_if=lambda crashed: not crashed,
+    )
 
 
 class CaseResult(BaseModel):

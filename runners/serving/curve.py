@@ -34,7 +34,8 @@ def _table(reports: Sequence[Report]) -> Iterator[str]:
             format_quantity(found.median, found.unit) if (found := metrics.get(name)) else "-"
             for name in _COLUMNS
         ]
-        cells += [f"{attainment(report):.0%}"] if judged else []
+        if judged:
+            cells.append("-" if report.summary.good is None else f"{attainment(report):.0%}")
         yield _row(letter, cells) + ("" if report.status == "ok" else f"  {report.status.upper()}")
 
 

@@ -33,7 +33,8 @@ class CasePair:
         """The gated metrics first, then the ones that are only reported."""
         cause = self.head.message or "no cause was given"
         if self.head.status == "failed":
-            return self._all("broken", "head_failed", f"Head is broken: {cause}")
+            too = ", and so is base" if self.base and self.base.status == "failed" else ""
+            return self._all("broken", "head_failed", f"Head is broken{too}: {cause}")
         if self.head.status == "invalid":
             return self._all("broken", "head_invalid", f"Head gave an invalid run: {cause}")
         if self.base is None:

@@ -6,7 +6,7 @@ from functools import partial
 
 from runners.protocol.fields import Params
 from runners.protocol.jobs import EarlierPairs, KnownNoise
-from runners.protocol.results import LOCKSTEP_CHECK, LOCKSTEP_FAILED, CaseResult, Metric
+from runners.protocol.results import LOCKSTEP_CHECK, CaseResult, Metric
 from runners.protocol.verdicts import CaseVerdict
 from runners.stats.comparison import Judgement, Rule, compare_pairs, compare_unpaired
 from runners.stats.noise import Noise
@@ -14,6 +14,9 @@ from runners.suite.schema import Benchmark
 from runners.verdicts.case_verdicts import CasePair, Compare, is_about, result_key
 from runners.verdicts.explainers import explainer_for
 from runners.verdicts.scores import by_standard_error, rule_for
+
+# An interval that reaches so far on the good side does not show that nothing changed.
+_LARGE_GAIN = 0.25
 
 
 def gated_metric_count(benchmarks: Sequence[Benchmark]) -> int:
@@ -136,13 +139,16 @@ class Judge:
 
 def _why_plain(verdict: CaseVerdict, head: CaseResult) -> str:
     """Why there was no lockstep, if that left the verdict noisy or may be a rare crash of head."""
-    plain = (c.detail for c in head.checks if c.name == LOCKSTEP_CHECK and c.outcome != "passed")
-    return next((why for why in plain if verdict.reason == "noisy" or LOCKSTEP_FAILED in why), "")
+    plain = (c for c in head.checks if c.name == LOCKSTEP_CHECK and c.outcome != "passed")
+    return next((check.detail for check in plain if verdict.reason == "noisy" or check.crashed), "")
 
 
 def _summary(verdict: CaseVerdict) -> str:
     if verdict.verdict != "pass" or verdict.low is None or verdict.high is None:
         return f"{verdict.explanation.removesuffix('.')}." if verdict.explanation else ""
+    gain = -verdict.low if verdict.better == "lower" else verdict.high
+    if gain > _LARGE_GAIN and not verdict.absolute:
+        return f"No loss that matters, and perhaps a gain ({verdict.interval_text})."
     if verdict.low <= 0 <= verdict.high:
         return f"No measurable change ({verdict.interval_text})."
     return f"The change is within the threshold ({verdict.interval_text})."

@@ -59,7 +59,9 @@ def test_a_variable_is_judged_on_the_benchmarks_that_it_changes(vary, capsys):
 
 def test_a_matrix_key_may_take_values_that_the_suite_lacks(vary, capsys):
     vary("--vary ttft=0.3 --vary ttft=0.01 --json")
-    verdict = json.loads(capsys.readouterr().out)
+    out, log = capsys.readouterr()
+    assert all(f"\n{side}: The server was ready" in log for side in ("base", "head"))
+    verdict = json.loads(out)
     ttft = next(case for case in verdict["cases"] if case["metric"] == "median_ttft")
     assert (ttft["params"], ttft["pairs"]) == ({"concurrency": 1}, 3)
     assert ttft["head"] < 0.3 <= ttft["base"]
@@ -69,6 +71,7 @@ def test_a_matrix_key_may_take_values_that_the_suite_lacks(vary, capsys):
     ("options", "cause"),
     [
         ("--vary secnds=1,2", "There are: concurrency, seconds, sizes, ttft, unused"),
+        ("--vary seconds=1,2 --var seconds=3", "--var and --vary both set seconds"),
         ("--vary seconds=1,2,3", "one key and two values"),
         ("--vary seconds=1,1", "both values"),
         ("--vary unused=1,2", "changes no benchmark"),

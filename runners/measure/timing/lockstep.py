@@ -11,7 +11,6 @@ from runners.errors import BrokenError
 from runners.measure.process.launch import Launch
 from runners.measure.timing.timer import Run, Timer
 from runners.measure.timing.turns import TURN, Entry, OutOfStepError, take_turns
-from runners.protocol.results import LOCKSTEP_FAILED
 from runners.units import format_quantity
 
 SHORTEST = 10 * TURN
@@ -41,6 +40,7 @@ class Lockstep:
         self.rounds = 0
         # Why it has given up. It completes "since …".
         self.obstacle = ""
+        self.crashed = False
 
     def run(self) -> list[Run] | None:
         """One run of each command. None from the first obstacle on: they must then run plainly."""
@@ -51,7 +51,7 @@ class Lockstep:
         except OutOfStepError as error:
             self.obstacle = str(error)
         except BrokenError as error:
-            self.obstacle = f"{LOCKSTEP_FAILED}: {error}"
+            self.obstacle, self.crashed = f"a run in lockstep failed: {error}", True
         else:
             self.rounds += 1
             return runs
