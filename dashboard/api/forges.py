@@ -35,6 +35,7 @@ class PullItem(BaseModel):
         description="The verdict, `approval`, `cancelled`, or empty at first.",
         examples=["regression"],
     )
+    waived: bool = Field(False, description="Whether it passes only because of a waiver.")
     extra_benchmarks: list[str]
     remark: str
 
@@ -51,6 +52,7 @@ class PullItem(BaseModel):
             head=pull.head_sha,
             base=pull.base.sha if pull.base else None,
             standing=pull.standing,
+            waived=pull.waived,
             extra_benchmarks=pull.extra_benchmarks,
             remark=pull.remark,
         )

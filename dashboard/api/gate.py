@@ -9,7 +9,7 @@ from dashboard.api.auth import ADMIN, READ, WRITE, ApiRequest
 from dashboard.gates.requests import ask
 from dashboard.gates.scope import Gate
 from dashboard.gates.verdict import verdict_of
-from dashboard.gates.waivers import waive, withdraw
+from dashboard.gates.waivers import NOTHING_TO_WAIVE, waive, withdraw
 from dashboard.repository.waiting import without_retry
 from runners.protocol.fields import Label
 from runners.protocol.verdicts import GateQuery, GateRequest, Verdict
@@ -55,8 +55,11 @@ def ask_for_verdict(request: ApiRequest, project: str, wanted: GateRequest) -> V
 def waive_verdict(request: ApiRequest, project: str, wanted: WaiverRequest) -> Verdict:
     """Lets the cases that object now pass, for this head against this base."""
     gate = Gate.of(request.auth.project(project), wanted)
-    waive(gate, f"token {request.auth.token}", wanted.reason, seen=wanted.seen)
-    return verdict_of(gate)
+    waiver = waive(gate, f"token {request.auth.token}", wanted.reason, seen=wanted.seen)
+    verdict = verdict_of(gate)
+    if not waiver.pk:
+        verdict.notes.append(NOTHING_TO_WAIVE)
+    return verdict
 
 
 @router.delete("/projects/{project}/gate/waivers/{int:waiver}", response=Verdict, auth=ADMIN)

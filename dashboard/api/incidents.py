@@ -34,6 +34,9 @@ class IncidentQuery(Paging):
 class IncidentItem(BaseModel):
     id: int
     state: IncidentState
+    withdrawn: bool = Field(
+        False, description="Whether it is `noise` only because its commits have left the branch."
+    )
     direction: Direction
     first: CommitText = Field(description="The oldest commit that may have made the change.")
     last: CommitText = Field(description="The newest.")
@@ -61,6 +64,7 @@ class IncidentItem(BaseModel):
         return IncidentItem(
             id=incident.pk,
             state=IncidentState(incident.state),
+            withdrawn=incident.withdrawn,
             direction=Direction(incident.direction),
             first=incident.first.sha,
             last=incident.last.sha,

@@ -79,7 +79,7 @@ def _waiting_jobs() -> Iterator[Condition]:
             text += f" The last to come took no jobs: {last.problem}." if last.problem else ""
             text += (
                 " Check what starts its workers, or run "
-                f"`pacewatch fleet retire-pool {each.hardware}` if the pool is gone."
+                f"“pacewatch fleet retire-pool {each.hardware}” if the pool is gone."
             )
         subject = [each.hardware, each.fork, each.gpus, each.containers]
         yield Condition(AlertKind.WAITING_JOBS, each.project, subject, text)

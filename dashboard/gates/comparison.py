@@ -10,6 +10,7 @@ from dashboard.gates.scope import Gate
 from dashboard.gates.unpaired import Histories, judge_history
 from dashboard.gates.verdict import measured_verdict
 from dashboard.gates.waived_cases import with_waivers
+from dashboard.jobs import rounds
 from dashboard.models import Case, Job, Purpose, Result
 from dashboard.series.ingest.catalogue import case_key
 from dashboard.series.names import choices, joined, metric_order
@@ -67,6 +68,12 @@ class Comparison:
     @property
     def indirect(self) -> bool:
         return any(case.indirect for case in self.verdict.cases)
+
+    @property
+    def may_get_more_pairs(self) -> bool:
+        asked = (job for job in self.jobs if job.purpose == Purpose.GATE)
+        newest = {(job.benchmark, job.hardware): job for job in asked}
+        return any(map(rounds.may_go_on, newest.values()))
 
     @property
     def waivable(self) -> list[CaseVerdict]:

@@ -2,6 +2,7 @@
 
 from dashboard.gates.ancestors import stand_ins
 from dashboard.gates.scope import Gate, deciding_job, jobs_of
+from dashboard.jobs import rounds
 from dashboard.jobs.holdups import holdups
 from dashboard.jobs.states import Order
 from dashboard.models import Job, JobState, Worker
@@ -20,7 +21,7 @@ def paired_verdicts(gate: Gate, order: Order) -> list[CaseVerdict] | None:
         if gate.full and job.state == JobState.QUEUED and not _has_worker(job):
             return None  # A full report does not wait for hardware that is not there.
         return unmeasured(order.benchmark, order.hardware, *_progress(job))
-    verdicts = job.case_verdicts
+    verdicts = rounds.with_last_round_noted(job)
     for params, stand_in in stand_ins(gate, order, job):
         broken = [each for each in verdicts if each.params == params]
         verdicts = [each for each in verdicts if each.params != params]
@@ -73,10 +74,10 @@ def _in_place_of(
     if not (stand_in and stand_in.base):
         return without_ancestor(broken, named_base=gate.named_base)
     job = deciding_job(stand_in)
-    found = [each for each in job.case_verdicts if each.params == broken[0].params] if job else []
-    if found:
+    verdicts = rounds.with_last_round_noted(job) if job else []
+    if found := [each for each in verdicts if each.params == broken[0].params]:
         return against_ancestor(found, stand_in.base.sha)
-    outcome, why = "inconclusive", "`pacewatch gate` asks for that, if the commit may run."
+    outcome, why = "inconclusive", "Asking the gate again queues that, if the commit may run."
     if job and not job.accepted_id:
         outcome, why = _progress(job)
     changes = {
@@ -101,7 +102,10 @@ def _progress(job: Job) -> tuple[Outcome, str]:
     if job.state == JobState.RUNNING:
         return "pending", f"Job {job.pk} is running."
     if not _has_worker(job):
-        return "pending", f"Job {job.pk} is queued, but no worker for {job.hardware} is live."
+        known = Worker.objects.serving(job.project).known().hardware()
+        misspelt = known and job.hardware not in known
+        hint = f" The hardware with workers is {', '.join(known)}." if misspelt else ""
+        return "pending", f"Job {job.pk} is queued, but no worker for {job.hardware} is live.{hint}"
     if not job.message and _pool_is_at_zero(job):
         return "pending", f"Job {job.pk} waits for the pool of {job.hardware} to start a worker."
     if not job.message and (why := holdups([job]).get(job.pk)):

@@ -79,7 +79,7 @@ def _why_unmeasured(gate: Gate, order: Order) -> tuple[Outcome, str]:
         benchmark=order.benchmark.name, hardware__in=[order.hardware, ""]
     ).first():
         return "pending", f"Job {job.pk} is {job.state}."
-    return "inconclusive", "Not measured at both commits. `pacewatch gate` asks for it."
+    return "inconclusive", "Not measured at both commits. Ask the gate, or measure them in pairs."
 
 
 def _notes(gate: Gate, *, empty: bool) -> Iterator[str]:

@@ -13,6 +13,8 @@ from runners.errors import InputError
 from runners.protocol.fields import storable
 from runners.protocol.verdicts import CaseVerdict
 
+NOTHING_TO_WAIVE = "Nothing keeps this from passing, so no waiver was made."
+
 
 def waive(
     gate: Gate,
@@ -25,18 +27,23 @@ def waive(
     """Waives `cases` as they stand, by default the gate's, for this head against this base only.
 
     `seen` is the fingerprint of what the admin looked at. If that has changed, nothing is waived.
+    If every case passes, the waiver would cover nothing, and is returned unsaved.
     """
     if not reason.strip():
         raise InputError("A waiver needs a reason.")
     cases = verdict_of(gate).cases if cases is None else cases
     if seen is not None and seen != fingerprint(gate, cases):
         raise InputError("The verdict has changed since you saw it, so nothing was waived.")
-    return gate.head.waivers.create(
+    waiver = Waiver(
+        head=gate.head,
         base=gate.base,
         actor=actor[:200],
         reason=storable(reason.strip()),
         cases=[each.model_dump() for each in objections(cases)],
     )
+    if waiver.cases or not cases:
+        waiver.save()
+    return waiver
 
 
 def withdraw(project: Project, number: int, actor: str) -> Waiver:

@@ -24,8 +24,7 @@ def rerun_refusal(job: Job) -> str:
     if latest.fails_gate:
         done = latest.state == JobState.DONE
         return "A gate's verdict cannot be retried into a pass. An admin can waive it." * done
-    spent = bool(rounds.noisy_cases(latest)) and rounds.round_of(latest) >= rounds.MOST_ROUNDS
-    return "This comparison has had its last round. An admin can waive it." * spent
+    return rounds.LAST_ROUND if rounds.is_spent(latest) else ""
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from runners.protocol.jobs import EarlierPairs
 from runners.protocol.verdicts import CaseVerdict
 
 MOST_ROUNDS = 3
+LAST_ROUND = "This comparison has had its last round of pairs. It needs a quieter host or a waiver."
 _MOST_PAIRS = 1000  # The suite's own limit on `max_pairs`.
 
 
@@ -21,11 +22,31 @@ def noisy_cases(job: Job) -> list[Params]:
     return list({digest(each.params): each.params for each in filter(_is_open, verdicts)}.values())
 
 
+def may_go_on(job: Job) -> bool:
+    return round_of(job) < MOST_ROUNDS and not job.fails_gate and bool(noisy_cases(job))
+
+
+def is_spent(job: Job) -> bool:
+    """Whether more pairs would help, but the job was the last round."""
+    return round_of(job) >= MOST_ROUNDS and not job.fails_gate and bool(noisy_cases(job))
+
+
+def with_last_round_noted(job: Job) -> list[CaseVerdict]:
+    """The job's verdicts. Those that stay undecided for good say so."""
+    spent = is_spent(job)
+    return [
+        each.model_copy(update={"explanation": f"{each.explanation} {LAST_ROUND}".strip()})
+        if spent and _is_open(each)
+        else each
+        for each in job.case_verdicts
+    ]
+
+
 def next_round(job: Job) -> Job | None:
     """The job that triples this one's pairs. None if more would not help, or are not allowed."""
-    noisy = noisy_cases(job)
-    if not noisy or job.fails_gate or round_of(job) >= MOST_ROUNDS:
+    if not may_go_on(job):
         return None
+    noisy = noisy_cases(job)
     (benchmark,) = job.suite.benchmark
     earlier = list(_pairs_so_far(job, noisy))
     so_far = max([benchmark.max_pairs, *(len(each.base) for each in earlier)])
@@ -71,7 +92,7 @@ def _pairs_so_far(job: Job, cases: Sequence[Params]) -> Iterator[EarlierPairs]:
     for head in valid:
         if head.commit_id != job.commit_id or head.case.params not in cases:
             continue
-        for metric in job.suite.benchmark[0].gate_on:
+        for metric in dict.fromkeys([*job.suite.benchmark[0].gate_on, *head.metrics]):
             pairs = EarlierPairs(params=head.case.params, metric=metric, base=[], head=[])
             pairs = next(
                 (p for p in before if (p.params, p.metric) == (pairs.params, metric)), pairs

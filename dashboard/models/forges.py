@@ -134,6 +134,8 @@ class Candidate(models.Model):
 
     # Empty until the head is first judged.
     standing = models.CharField(max_length=16, choices=PullStanding, blank=True)
+    # Whether `standing` is a pass only because of a waiver.
+    waived = models.BooleanField(default=False, db_default=False)
     # The answer to the last command, or why the head cannot be compared.
     remark = models.TextField(blank=True)
     # Whether `remark` is the error of a failed fetch, which a successful fetch removes.

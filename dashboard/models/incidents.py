@@ -82,10 +82,13 @@ class Incident(models.Model):
         return self.last.position is not None
 
     @property
-    def shown_state(self) -> str:
+    def withdrawn(self) -> bool:
         """A change whose commits left the branch is stored as noise, though it was real."""
-        dropped = self.state == IncidentState.NOISE and not (self.triaged or self.on_branch)
-        return "withdrawn" if dropped else self.state
+        return self.state == IncidentState.NOISE and not (self.triaged or self.on_branch)
+
+    @property
+    def shown_state(self) -> str:
+        return "withdrawn" if self.withdrawn else self.state
 
     @property
     def unconfirmed(self) -> bool:

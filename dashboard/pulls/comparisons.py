@@ -161,7 +161,7 @@ def _judge(pull: Candidate, inputs: str) -> None:
         # The update is conditional, so that a benchmark requested meanwhile is handled in the next
         # round.
         if row.filter(extra_benchmarks=pull.extra_benchmarks).update(
-            standing=standing, judged_from=inputs, asked_at=asked_at
+            standing=standing, waived=verdict.waived, judged_from=inputs, asked_at=asked_at
         ):
             if waiting:
                 reports.report_held(pull)

@@ -141,4 +141,5 @@ def _start_afresh(pull: PullRequest) -> None:
     pull.head_seen_at = pull.fetch_at = pull.trust_at = timezone.now()
     pull.extra_benchmarks = []
     pull.standing = pull.remark = pull.judged_from = ""
+    pull.waived = False
     pull.remark_is_fetch_error = False

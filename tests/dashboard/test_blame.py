@@ -350,6 +350,7 @@ def test_an_acknowledged_incident_leaves_with_its_commit_and_blames_no_other(
         sync(lab.project)
         analyse()
         assert [(each["state"], each["owner"]) for each in lab.incidents()] == [(state, "dev")]
+        assert lab.incidents()[0]["withdrawn"] == (not count)
         assert standing_of(lab.project).regressions == count
         shown = page(admin_client, incident)
         assert [commit.sha for commit in shown.context["suspects"]] == [culprit]

@@ -197,13 +197,43 @@ def test_noise_can_be_tolerated_or_met_with_more_pairs(api, push, gate, admin_cl
     assert (case["verdict"], case["pairs"]) == ("pass", 36)
 
 
-def test_more_pairs_end_after_three_rounds(api, push):
+def test_more_pairs_end_after_three_rounds(api, push, admin_client):
     worker, head = ScriptedWorker(), push(SUITE + "max_pairs = 4\n")
-    for _ in range(3):
+    for last in (False, False, True):
         api.post("gate", {"head": head, "more_pairs": True})
         noisy(worker, job := worker.claim(), 4)
+        assert ("last round" in api.get("gate", head=head)["cases"][0]["explanation"]) == last
+        assert ("Measure more pairs" in admin_client.get(f"{PAGE}?head={head}").text) != last
     assert api.post("gate", {"head": head, "more_pairs": True})["verdict"] == "inconclusive"
     assert "last round" in api.post(f"jobs/{job['job']}/rerun", status=422)["detail"]
+
+
+def test_a_metric_that_is_not_gated_keeps_its_earlier_pairs_too(api, push):
+    def both(*times):
+        one = result(*times)
+        return [one | {"metrics": one["metrics"] | {"cpu_time": one["metrics"]["wall_time"]}}]
+
+    worker, head = ScriptedWorker(), push(SUITE + "max_pairs = 4\n")
+    for pairs in (4, 8):
+        api.post("gate", {"head": head, "more_pairs": True})
+        worker.report(worker.claim(), both(*[4, 0.25] * (pairs // 2)), both(*[1] * pairs))
+    cases = api.get("gate", head=head)["cases"]
+    assert {case["metric"]: case["pairs"] for case in cases} == {"wall_time": 12, "cpu_time": 12}
+
+
+def test_a_wait_for_misspelt_hardware_names_the_hardware_that_there_is(api, push):
+    ScriptedWorker("h100").claim()
+    (case,) = api.post("gate", {"head": push(), "hardware": "h10"})["cases"]
+    assert case["explanation"].endswith("The hardware with workers is h100.")
+
+
+def test_a_waiver_of_a_pass_is_not_kept(api, repo, push):
+    head = push()
+    for commit in (repo.root, head):
+        api.upload(commit, result(*around(1)))
+    verdict = Api("admin").post("gate/waivers", {"head": head, "reason": "Just in case"})
+    assert (verdict["verdict"], verdict["waived"], verdict["waivers"]) == ("pass", False, [])
+    assert "no waiver was made" in verdict["notes"][-1]
 
 
 def form(client, query, action):

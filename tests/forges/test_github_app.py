@@ -218,8 +218,10 @@ def test_a_waiver_goes_into_the_queue_for_no_more_than_was_waived(scene, in_queu
     sha = scene.enqueue(proposal)["head_sha"]
     scene.measure(head=in_queue)
     assert scene.forge.state(sha) == status
+    assert scene.project.pull_requests.get().waived
     withdraw(scene.project, waiver.pk, "an admin")
     attend_to_forges()
+    assert not scene.project.pull_requests.get().waived
     assert scene.forge.state(sha) == "failure"
 
 

@@ -100,6 +100,7 @@ def test_the_list_of_pull_requests_tells_a_waiver_from_a_pass(admin_client, proj
     head = project.commits.get()
     seen = {"forge": "github", "number": 1, "fork": False, "updated_at": timezone.now()}
     project.pull_requests.create(head=head, standing="pass", **seen)
+    Waiver.objects.create(head=head, reason="No longer needed", actor="admin")
     assert ">pass<" in admin_client.get(f"{P}/compare/").text
-    Waiver.objects.create(head=head, reason="Known", actor="admin")
+    project.pull_requests.update(waived=True)
     assert ">waived<" in admin_client.get(f"{P}/compare/").text

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dashboard.gates.comparison import Compared
 from dashboard.gates.differences import Difference
-from dashboard.models import Project, PullRequest, PullStanding, Waiver
+from dashboard.models import Project, PullRequest, PullStanding
 from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.table import Cell, Column, Interval, Table
 from dashboard.series.names import metric_name
@@ -74,9 +74,10 @@ def forest_table(
         ]
         for compared, v in rows
     ]
-    return Table(
-        name, title, columns, body, limit=len(body) if every_row else 6 if one_case else 12
-    )
+    limit = len(body) if every_row else 6 if one_case else 12
+    paired = not one_case and any(v.pairs for _, v in rows)
+    foot = "In pairs, Head is Base with the pairs' change applied, so it may differ from a median."
+    return Table(name, title, columns, body, limit=limit, foot=foot if paired else "")
 
 
 def _basis(verdict: CaseVerdict) -> str:
@@ -139,8 +140,6 @@ def difference_table(differences: Sequence[Difference]) -> Table:
 
 def pull_table(project: Project, pulls: Iterable[PullRequest]) -> Table:
     columns = [Column("Pull request", "wide"), Column("Verdict"), Column("Updated", "number")]
-    waivers = Waiver.objects.standing().filter(head__project=project)
-    waived = {(PullStanding.PASS.value, *pair) for pair in waivers.values_list("head", "base")}
     rows = [
         [
             Cell(
@@ -154,11 +153,7 @@ def pull_table(project: Project, pulls: Iterable[PullRequest]) -> Table:
                     "Fork": "yes" if pull.fork else "no",
                 },
             ),
-            cells.status(
-                "waived"
-                if (pull.standing, pull.head_id, pull.base_id) in waived
-                else pull.standing or PullStanding.PENDING.value
-            ),
+            cells.status("waived" if pull.waived else pull.standing or PullStanding.PENDING.value),
             cells.moment(pull.updated_at),
         ]
         for pull in pulls

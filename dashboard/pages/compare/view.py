@@ -96,7 +96,7 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
         "markdown": _markdown(gate, comparison, f"{link_to('compare', project.name)}?{shown}"),
         "shown": shown,
         "seen": fingerprint(gate, comparison.waivable),
-        "noisy": any(each.pairs and each.reason == "noisy" for each in comparison.gate.cases),
+        "noisy": comparison.may_get_more_pairs,
     }
     if chosen:
         rows = [(chosen, each) for each in chosen.verdicts]
@@ -193,10 +193,8 @@ def measure(request: HttpRequest, project: Project) -> str:
     waiting = sum(not job.finished for job in jobs)
     if waiting:
         return f"{counted(waiting, 'job')} to go."
-    if any(rounds.noisy_cases(job) and not job.fails_gate for job in jobs):
-        raise InputError(
-            "It has had its last round of pairs. It needs a quieter host, or a waiver."
-        )
+    if any(map(rounds.is_spent, jobs)):
+        raise InputError(rounds.LAST_ROUND)
     return "That is measured already."
 
 
@@ -209,7 +207,8 @@ def waive(request: HttpRequest, project: Project) -> str:
     if not seen and query.text(request, "head") != gate.head.sha:
         raise InputError("A waiver names all 40 digits of a commit. Load the page again.")
     cases = comparison_of(gate).waivable
-    waivers.waive(gate, request.user.get_username(), reason, cases=cases, seen=seen)
+    if not waivers.waive(gate, request.user.get_username(), reason, cases=cases, seen=seen).pk:
+        return waivers.NOTHING_TO_WAIVE
     return f"Waived what was shown for {gate.head}. A new push is judged afresh."
 
 

@@ -35,7 +35,7 @@ def point_table(series: Sequence[Series], window: Window) -> Table:
     if (count := points.count()) > _MOST_POINTS:
         raise TooLargeError(
             f"That is {count:,} points, and one CSV takes {_MOST_POINTS:,}. Choose fewer series or "
-            "a shorter range, or get everything with `pacewatch export`."
+            "a shorter range, or get everything with “pacewatch export”."
         )
     valid, failed = defaultdict(list), defaultdict(list)
     for pk, *run in points.values_list("series", *_COMMIT, *_VALUES):
