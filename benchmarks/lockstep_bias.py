@@ -39,7 +39,7 @@ KINDS = {
 import os
 fd = os.open(FILE, os.O_RDONLY)
 os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
-for _ in range(SIZE * 120): os.read(fd, 1 << 18); work(0.003)
+for _ in range(SIZE * 120): os.read(fd, 1 << 18); work(0.008)
 """,
     "threads": """
 import hashlib, threading
