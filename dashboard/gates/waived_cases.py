@@ -17,6 +17,7 @@ def objections(cases: Iterable[CaseVerdict]) -> list[WaivedCase]:
         WaivedCase(
             **case.model_dump(include={"benchmark", "params", "hardware", "metric", "verdict"}),
             largest_loss=max(_losses(case, case.change, case.low, case.high), default=None),
+            loss=max(_losses(case, case.change), default=None),
         )
         for case in cases
         if case.objects
@@ -46,7 +47,7 @@ def with_waivers(gate: Gate, verdict: Verdict) -> Verdict:
         notes[0] = f"The verdict was {verdict.verdict}. {notes[0]}"
     elif waivers and result != "pass":
         actors = ", ".join(dict.fromkeys(waiver.actor for waiver in waivers))
-        notes.append(f"What keeps this from passing was not shown when {actors} made a waiver.")
+        notes.append(f"The waiver by {actors} does not cover what keeps this from passing.")
     changes = {
         "verdict": result,
         "waived": result == "pass" != verdict.verdict,
@@ -75,6 +76,9 @@ def _covered(waiver: Waiver, cases: list[CaseVerdict]) -> set[int]:
 
 def _is_as_seen(case: CaseVerdict, seen: WaivedCase) -> bool:
     if case.verdict == seen.verdict == "regression" and seen.largest_loss is not None:
+        least = min(_losses(case, case.change, case.low, case.high), default=None)
+        if least is not None and seen.loss is not None and least > seen.loss:
+            return False
         return all(loss <= seen.largest_loss for loss in _losses(case, case.change))
     return case.verdict == seen.verdict or {case.verdict, seen.verdict} <= _UNDECIDED
 

@@ -56,6 +56,8 @@ class WaivedCase(_MetricOutcome):
 
     # The bad end of its interval. A regression that grows beyond it is no longer waived.
     largest_loss: float | None = None
+    # Its estimate. Nor is a regression waived whose whole interval lies beyond that.
+    loss: float | None = None
 
 
 class CaseVerdict(_MetricOutcome):
