@@ -11,7 +11,7 @@ from dashboard.gates.ancestors import nearest_with_result
 from dashboard.gates.scope import Gate
 from dashboard.models import Case, Commit, Purpose, Result, Series
 from dashboard.series.ingest.points import pooled_samples
-from dashboard.series.noise import recent_noise
+from dashboard.series.noise import noise_for_comparing
 from dashboard.series.policy import Policy, may_pool, obstacle
 from runners.protocol.metrics import MAIN_METRICS
 from runners.protocol.results import OWN_TOOL, CaseResult, Metric
@@ -45,7 +45,7 @@ class Histories:
             pk: (case, metric) for pk, case, metric in series.values_list("pk", "case", "metric")
         }
         noise: dict[int, dict[str, Noise]] = defaultdict(dict)
-        for pk, known in recent_noise(names, self._gate.base).items():
+        for pk, known in noise_for_comparing(names, self._gate.base, self._gate.head).items():
             case_id, metric = names[pk]
             noise[case_id][metric] = known
         # Our own results explain a change, and an imported summary can stand in for history.
@@ -84,7 +84,7 @@ class UnpairedCase:
     head: Sequence[Result]
     # The suite's benchmark of the same name, if it has one.
     benchmark: Benchmark | None
-    # By metric, up to base.
+    # By metric.
     noise: Mapping[str, Noise]
     policy: Policy | None = None
 
