@@ -1,4 +1,4 @@
-// Asks before a button with data-confirm acts, and lets a double click send a form only once.
+// Asks before a button with data-confirm acts, sends a form once on a double click, and shows its error.
 "use strict";
 
 {
@@ -23,3 +23,8 @@
   document.addEventListener("htmx:afterRequest", ({ detail }) => sent.delete(detail.requestConfig.elt));
   addEventListener("pageshow", () => sent.clear());
 }
+
+// A refused form can lie far down its page, where nothing would show that it was refused.
+addEventListener("load", () => {
+  document.querySelector("form :is(.errorlist, .notice.error[role=alert])")?.scrollIntoView({ block: "center" });
+});

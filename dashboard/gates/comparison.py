@@ -168,7 +168,7 @@ def _widened(gate: Verdict, cases: list[CaseVerdict]) -> Verdict:
 
 def _verdicts_of(job: Job) -> Iterator[CaseVerdict]:
     policy = Policy(job.project)
-    for verdict in job.case_verdicts:
+    for verdict in rounds.with_next_step(job):
         coarse = job.purpose == Purpose.BISECT and not verdict.fails
         threshold = policy.threshold(verdict.benchmark, verdict.metric)
         judged = at_threshold(verdict, threshold) if coarse else verdict

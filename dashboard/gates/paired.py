@@ -21,7 +21,7 @@ def paired_verdicts(gate: Gate, order: Order) -> list[CaseVerdict] | None:
         if gate.full and job.state == JobState.QUEUED and not _has_worker(job):
             return None  # A full report does not wait for hardware that is not there.
         return unmeasured(order.benchmark, order.hardware, *_progress(job))
-    verdicts = rounds.with_last_round_noted(job)
+    verdicts = rounds.with_next_step(job)
     for params, stand_in in stand_ins(gate, order, job):
         broken = [each for each in verdicts if each.params == params]
         verdicts = [each for each in verdicts if each.params != params]
@@ -62,6 +62,11 @@ def unmeasured(
     ]
 
 
+def hardware_hint(known: list[str], asked: str) -> str:
+    """A sentence to append, in case the hardware that has no worker is misspelt."""
+    return "" if asked in known or not known else f" There are workers for {', '.join(known)}."
+
+
 def _job_under_earlier_suite(order: Order) -> Job | None:
     """An edit of the suite neither ends a wait nor lifts a failure. It does void a pass."""
     job = next(reversed(jobs_of(order)), None)
@@ -74,7 +79,7 @@ def _in_place_of(
     if not (stand_in and stand_in.base):
         return without_ancestor(broken, named_base=gate.named_base)
     job = deciding_job(stand_in)
-    verdicts = rounds.with_last_round_noted(job) if job else []
+    verdicts = rounds.with_next_step(job) if job else []
     if found := [each for each in verdicts if each.params == broken[0].params]:
         return against_ancestor(found, stand_in.base.sha)
     outcome, why = "inconclusive", "Asking the gate again queues that, if the commit may run."
@@ -102,9 +107,7 @@ def _progress(job: Job) -> tuple[Outcome, str]:
     if job.state == JobState.RUNNING:
         return "pending", f"Job {job.pk} is running."
     if not _has_worker(job):
-        known = Worker.objects.serving(job.project).known().hardware()
-        misspelt = known and job.hardware not in known
-        hint = f" The hardware with workers is {', '.join(known)}." if misspelt else ""
+        hint = hardware_hint(Worker.objects.serving(job.project).known().hardware(), job.hardware)
         return "pending", f"Job {job.pk} is queued, but no worker for {job.hardware} is live.{hint}"
     if not job.message and _pool_is_at_zero(job):
         return "pending", f"Job {job.pk} waits for the pool of {job.hardware} to start a worker."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dashboard.gates import gaps
-from dashboard.gates.paired import paired_verdicts, unmeasured
+from dashboard.gates.paired import hardware_hint, paired_verdicts, unmeasured
 from dashboard.gates.scope import Gate
 from dashboard.gates.stored import Stored, stored_verdicts
 from dashboard.gates.waived_cases import with_waivers
@@ -73,7 +73,8 @@ def _why_unmeasured(gate: Gate, order: Order) -> tuple[Outcome, str]:
         return "inconclusive", "There is no base to compare with."
     workers = Worker.objects.serving(gate.project).available().filter(hardware=order.hardware)
     if gate.full and not workers.exists():
-        return "inconclusive", f"No worker for {order.hardware} is live."
+        hint = hardware_hint(gate.known_hardware, order.hardware)
+        return "inconclusive", f"No worker for {order.hardware} is live.{hint}"
     jobs = Job.objects.unfinished().history().filter(commit__in=[order.commit, order.base])
     if job := jobs.filter(
         benchmark=order.benchmark.name, hardware__in=[order.hardware, ""]

@@ -9,6 +9,7 @@ from runners.protocol.verdicts import CaseVerdict
 
 MOST_ROUNDS = 3
 LAST_ROUND = "This comparison has had its last round of pairs. It needs a quieter host or a waiver."
+_NEXT_ROUND = "For more pairs, use --more-pairs, the Compare page or a /pacewatch run comment."
 _MOST_PAIRS = 1000  # The suite's own limit on `max_pairs`.
 
 
@@ -31,12 +32,12 @@ def is_spent(job: Job) -> bool:
     return round_of(job) >= MOST_ROUNDS and not job.fails_gate and bool(noisy_cases(job))
 
 
-def with_last_round_noted(job: Job) -> list[CaseVerdict]:
-    """The job's verdicts. Those that stay undecided for good say so."""
-    spent = is_spent(job)
+def with_next_step(job: Job) -> list[CaseVerdict]:
+    """The job's verdicts. The noisy ones say whether they can have more pairs."""
+    step = _NEXT_ROUND if may_go_on(job) else LAST_ROUND if is_spent(job) else ""
     return [
-        each.model_copy(update={"explanation": f"{each.explanation} {LAST_ROUND}".strip()})
-        if spent and _is_open(each)
+        each.model_copy(update={"explanation": f"{each.explanation} {step}".strip()})
+        if step and _is_open(each)
         else each
         for each in job.case_verdicts
     ]

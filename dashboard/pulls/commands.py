@@ -8,7 +8,7 @@ from typing import ParamSpec
 
 from django.utils import timezone
 
-from dashboard.models import Candidate, Project, PullRequest
+from dashboard.models import Candidate, Project, PullRequest, PullStanding
 from dashboard.pulls import approvals, lifecycle, reports
 from dashboard.pulls.forges.access import forge_of
 from dashboard.pulls.forges.events import Actor, Button, Comment, Label
@@ -122,7 +122,9 @@ def _answer(pull: PullRequest, command: str, author: str, when: datetime) -> str
     try:
         if verb == "run":
             lifecycle.request_run(pull, argument or None)
-            return f"{author} asked for {argument or _gated_ones(pull.project)}."
+            hint = "" if argument else _ungated_ones(pull.project)
+            wanted = argument or "the gated benchmarks"
+            return f"{author} asked for {wanted}. {_what_runs(pull)}{hint}"
         if verb == "approve":
             return approvals.approve_named(pull, argument.lower(), author, when)
     except InputError as error:
@@ -130,7 +132,12 @@ def _answer(pull: PullRequest, command: str, author: str, when: datetime) -> str
     return _USAGE
 
 
-def _gated_ones(project: Project) -> str:
+def _what_runs(pull: PullRequest) -> str:
+    if pull.standing == PullStanding.APPROVAL:
+        return "Nothing runs until this commit is approved."
+    return "Only what has no result runs, or what was too noisy and has a round left."
+
+
+def _ungated_ones(project: Project) -> str:
     others = ", ".join(each.name for each in project.suite.benchmark if not each.gated)
-    hint = f". These run when named: {others}" if others else ""
-    return f"the gated benchmarks that have no result{hint}"
+    return f" These run when named: {others}." if others else ""

@@ -28,7 +28,8 @@ def record(project: Project, kind: str, seen: Group) -> str:
     group = known or project.merge_groups.create(forge=kind, fork=True, **seen.model_dump())
     if group.state == PullState.OPEN != seen.state:
         _end(group, seen.state)
-    return f"{group} is {group.state} at {group.head_sha[:10]}."
+    where = "is in" if group.state == PullState.OPEN else "has left"
+    return f"#{group.number} {where} the merge queue, as {group.head_sha[:10]}."
 
 
 def catch_up(project: Project, forge: Forge) -> None:

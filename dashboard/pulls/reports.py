@@ -45,7 +45,7 @@ def report_verdict(pull: Candidate, verdict: Verdict, extras: Mapping[str, Verdi
             suite_options=suite_options(pull.project),
             link=_link(pull, name),
             benchmark=name,
-            ref=forge.PULL_REF.format(pull.number) if pull.fork else "",
+            ref=_ref_of(pull, forge),
             limit=(forge.COMMENT_LIMIT - _RESERVED) // len(shown),
         )
         for name, each in shown.items()
@@ -53,6 +53,13 @@ def report_verdict(pull: Candidate, verdict: Verdict, extras: Mapping[str, Verdi
     outcome = "Waived" if verdict.waived else verdict.verdict.capitalize()
     summary = "Comparing with the merge base" if verdict.verdict == "pending" else tally(verdict)
     _write(pull, _STATES[verdict.verdict], f"{outcome}. {summary}", "\n".join(sections))
+
+
+def _ref_of(pull: Candidate, forge: Forge) -> str:
+    """What a clone must fetch to have the head and its base."""
+    if not isinstance(pull, PullRequest):
+        return pull.head_sha  # A merge queue deletes its branches.
+    return forge.PULL_REF.format(pull.number) if pull.fork else ""
 
 
 def report_held(pull: Candidate) -> None:

@@ -35,7 +35,7 @@ def approval_wanted(*commits: Commit | None) -> str:
         if commit and commit.fetched and is_foreign(commit) and not is_approved(commit):
             return (
                 f"{commit} is on no branch or tag of the repository, so it runs only once a "
-                "maintainer approves it. An admin can do so on its Compare page, or on the server: "
+                "maintainer approves it, with the Compare page's button or on the server: "
                 f"pacewatch project approve {commit.project} {commit.sha}"
             )
     return ""

@@ -6,11 +6,15 @@ import shlex
 
 import pytest
 
+from dashboard.gates.scope import Gate
+from dashboard.gates.waived_cases import with_waivers
+from dashboard.gates.waivers import waive
 from dashboard.jobs import states
 from dashboard.models import Waiver
 from dashboard.projects.sync import sync
 from runners.cli.main import main
 from runners.client import Client
+from runners.protocol.verdicts import CaseVerdict, Verdict
 from tests.support.api import Api, ScriptedWorker, around, result
 from tests.support.repos import SUITE
 
@@ -202,7 +206,8 @@ def test_more_pairs_end_after_three_rounds(api, push, admin_client):
     for last in (False, False, True):
         api.post("gate", {"head": head, "more_pairs": True})
         noisy(worker, job := worker.claim(), 4)
-        assert ("last round" in api.get("gate", head=head)["cases"][0]["explanation"]) == last
+        explanation = api.get("gate", head=head)["cases"][0]["explanation"]
+        assert ("last round" in explanation, "--more-pairs" in explanation) == (last, not last)
         assert ("Measure more pairs" in admin_client.get(f"{PAGE}?head={head}").text) != last
     assert api.post("gate", {"head": head, "more_pairs": True})["verdict"] == "inconclusive"
     assert "last round" in api.post(f"jobs/{job['job']}/rerun", status=422)["detail"]
@@ -223,8 +228,9 @@ def test_a_metric_that_is_not_gated_keeps_its_earlier_pairs_too(api, push):
 
 def test_a_wait_for_misspelt_hardware_names_the_hardware_that_there_is(api, push):
     ScriptedWorker("h100").claim()
-    (case,) = api.post("gate", {"head": push(), "hardware": "h10"})["cases"]
-    assert case["explanation"].endswith("The hardware with workers is h100.")
+    for full in (False, True):
+        (case,) = api.post("gate", {"head": push(), "hardware": "h10", "full": full})["cases"]
+        assert case["explanation"].endswith("There are workers for h100.")
 
 
 def test_a_waiver_of_a_pass_is_not_kept(api, repo, push):
@@ -247,9 +253,9 @@ def test_a_waiver_binds_to_the_commit_and_cases_shown_until_withdrawn(
     head = push()
     for commit, value in [(repo.root, 1), (head, 2)]:
         api.upload(commit, result(*around(value)), result(*around(value), benchmark="hidden"))
-    waive = form(admin_client, "head=main&benchmark=app", "waive")
+    address = form(admin_client, "head=main&benchmark=app", "waive")
     api.upload(unseen := push(), FAILED)
-    admin_client.post(waive, {"reason": "Worth it"})
+    admin_client.post(address, {"reason": "Worth it"})
     assert api.get("gate", head=unseen)["verdict"] == "broken"
     assert api.get("gate", head=head)["verdict"] == "regression"
     verdict = api.get("gate", head=head, benchmark="app")
@@ -271,6 +277,22 @@ def test_a_waiver_does_not_cover_what_gets_worse(api, repo, push, later):
     assert "has changed" in admin.post("gate/waivers", waiver, 422)["detail"]
     Waiver.objects.update(cases=None)  # As 0.1.0 stored it.
     assert api.get("gate", head=head)["waived"]
+
+
+@pytest.mark.parametrize(("low", "change", "covered"), [(0.3, 0.5, True), (0.43, 0.59, False)])
+def test_a_waiver_of_a_vague_loss_does_not_cover_a_clearly_larger_one(
+    project, push, low, change, covered
+):
+    def regression(low, change, high):
+        where = {"benchmark": "app", "hardware": "h100", "metric": "wall_time"}
+        return CaseVerdict(**where, verdict="regression", low=low, change=change, high=high)
+
+    gate = Gate(project, project.commits.get(sha=push()), None)
+    waive(gate, "admin", "Worth 38%", cases=[regression(0.14, 0.38, 0.68)])
+    later = Verdict(
+        verdict="regression", base=None, head=gate.head.sha, cases=[regression(low, change, 0.78)]
+    )
+    assert with_waivers(gate, later).waived == covered
 
 
 def test_an_ignored_field_is_named(api, push):

@@ -30,6 +30,8 @@ def test_a_fork_runs_only_the_very_commit_that_a_maintainer_approved(scene):
     scene.say(proposal, "maintainer", f"/pacewatch approve {reviewed}")
     assert scene.jobs() == []
     assert "was not approved" in scene.forge.own_comment(proposal)
+    scene.say(proposal, "maintainer", "/pacewatch run")
+    assert "Nothing runs until" in scene.forge.own_comment(proposal)
 
     scene.say(proposal, "maintainer", f"/pacewatch approve {proposal.sha}")
     assert scene.jobs(fork=True) == [(proposal.sha, "queued")]

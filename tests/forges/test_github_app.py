@@ -186,10 +186,13 @@ def test_the_command_the_api_and_the_page_set_up_an_app_and_the_rules(
     assert stored() == [1234, "", [], ["team", "team/perf"]]
     page = admin_client.get(f"{project}/settings/").text
     assert ("team, team/perf" in page, "as the App 1234" in page) == (True, True)
+    assert ("/webhooks/github<" in page, "check suites" in page) == (True, True)
     assert not any(each in page for each in [*forge.tokens, app_key().splitlines()[1]])
 
 
-def test_each_group_is_judged_against_the_one_ahead_and_ends_with_it(scene, repo):
+def test_each_group_is_judged_against_the_one_ahead_and_ends_with_it(
+    scene, app, repo, admin_client
+):
     own, fork = scene.open(), scene.open(fork=True)
     scene.measure()
     first = scene.enqueue(own)
@@ -203,8 +206,12 @@ def test_each_group_is_judged_against_the_one_ahead_and_ends_with_it(scene, repo
     scene.dequeue(third, "invalidated")
     scene.deliver(scene.forge.group_hook(third))
     scene.measure(head=2)
-    states = [scene.forge.state(group["head_sha"]) for group in groups]
-    assert states == ["failure", "failure", "error"]
+    states = [app.check(group["head_sha"]) for group in groups]
+    assert states == ["failure", "failure", "cancelled"]
+    assert f"git fetch origin {second['head_sha']}" in scene.forge.report(second["head_sha"])
+    queue = admin_client.get("/projects/demo/compare/").context["queue"].rows
+    assert [(row[0].value, row[2].text) for row in queue] == [(1, "regression"), (2, "regression")]
+    assert "whose waivers carry over" in admin_client.get(queue[1][0].url).text
     assert scene.jobs(state="cancelled") == [(third["head_sha"], "cancelled")]
     assert "Pacewatch: pass" in scene.forge.own_comment(own)
 

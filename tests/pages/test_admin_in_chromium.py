@@ -116,6 +116,7 @@ def test_tokens_and_users_are_made_once_and_a_new_user_chooses_a_password(site, 
     page.context.clear_cookies()
     page.goto(link)
     expect(page.locator("h2")).to_have_text("Choose a password")
+    expect(page.locator("form.card")).to_contain_text("8 characters. Your")
     for field in page.locator("[type=password]").all():
         field.fill("a long new password")
     press(page, "Set the password")
@@ -124,11 +125,13 @@ def test_tokens_and_users_are_made_once_and_a_new_user_chooses_a_password(site, 
 
 def test_a_refused_triage_keeps_the_note_and_leads_back_to_its_incident(showcase, site, page):
     incident = f"{site}{P}/incidents/{Incident.objects.first().pk}/"
+    page.set_viewport_size({"width": 390, "height": 700})
     page.goto(incident)
     page.get_by_label("Note").fill("Kept")
     page.get_by_label("Link to an issue").fill("nowhere")
     press(page, "Save")
     expect(page.get_by_label("Note")).to_have_value("Kept")
+    expect(page.locator(".errorlist")).to_be_in_viewport()
     page.goto(page.url)
     assert page.url == incident
 
@@ -139,6 +142,7 @@ def test_the_api_page_imports_a_file_with_its_own_defaults(site, page, settings)
     (mirrors / "demo.git").rename(mirrors / "vllm.git")
     page.goto(f"{site}/api/v1/docs")
     assert page.get_by_role("link", name="Set-up").get_attribute("href").endswith("/setup/")
+    assert page.locator("meta[name=viewport]").count() == 1
     page.get_by_role("button", name="Authorize", exact=True).click()
     page.locator(".modal-ux input").first.fill(Token.objects.issue("ci", "write"))
     page.locator(".modal-ux button.authorize").first.click()

@@ -3,8 +3,11 @@
 import pytest
 from django.utils import timezone
 
+from dashboard.incidents.analysis import analyse
 from dashboard.models import Budget, Result, Waiver
+from dashboard.pages.widgets.access import sentence
 from dashboard.projects.sync import sync
+from runners.errors import InputError
 from tests.support.api import ScriptedWorker, result
 from tests.support.pages import P
 
@@ -104,3 +107,37 @@ def test_the_list_of_pull_requests_tells_a_waiver_from_a_pass(admin_client, proj
     assert ">pass<" in admin_client.get(f"{P}/compare/").text
     project.pull_requests.update(waived=True)
     assert ">waived<" in admin_client.get(f"{P}/compare/").text
+
+
+def test_a_series_first_commit_is_compared_by_the_noise_that_followed(
+    project, repo, api, admin_client
+):
+    commits = repo.commits(9)
+    sync(project)
+    for at, commit in enumerate(commits):
+        seconds = (1.3 if at > 4 else 1) + 0.003 * (at % 3)
+        api.upload(commit, result(seconds, benchmark="imported", metric="mean_ttft"))
+    early, late = (
+        admin_client.get(f"{P}/compare/", {"base": commits[0], "head": commits[at]})
+        for at in (2, 8)
+    )
+    assert "No worker can measure the uploaded cases" in early.text
+    assert late.context["comparison"].verdict.verdict == "regression"
+
+
+def test_a_series_that_moved_gets_a_tile_ahead_of_a_steady_startup_time(
+    project, repo, api, admin_client
+):
+    commits = repo.commits(12)
+    sync(project)
+    api.upload(commits[-1], result(0.01, benchmark="sleep"))
+    for at, commit in enumerate(commits):
+        api.upload(commit, result(1.3 if at > 5 else 1, benchmark="serve", metric="mean_ttft"))
+    analyse()
+    tiles = admin_client.get(f"{P}/").context["tiles"]
+    assert [tile.status.series.metric for tile in tiles] == ["mean_ttft", "wall_time"]
+
+
+def test_an_error_starts_with_a_capital_unless_it_starts_with_a_name():
+    assert sentence(InputError("cannot read it")) == "Cannot read it."
+    assert sentence(InputError("vllm has no waiver 3")) == "vllm has no waiver 3."

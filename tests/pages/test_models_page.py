@@ -66,3 +66,12 @@ def test_stages_are_stacked_by_commit_and_by_frames(project, repo, api, admin_cl
     trace = f"{P}/results/{api.items('results')[0]['id']}/trace.json.gz"
     assert trace in admin_client.get(trace.removesuffix("trace.json.gz")).text
     assert admin_client.get(trace).content == b"\x1f\x8b\x08"
+
+
+def test_cases_with_only_a_request_rate_are_compared_by_it(project, repo, api, admin_client):
+    kind = {"metric": "request_throughput", "unit": "req/s", "better": "higher"}
+    for hardware, rate in [("h100", 1), ("l4", 2)]:
+        api.upload(repo.root, result(rate, params={"model": "big"}, **kind), hardware=hardware)
+    [row] = exported(admin_client, "csv=hardware")
+    assert float(row["Request throughput (relative change)"]) == 1
+    assert "leave out the cases of big" in admin_client.get(f"{P}/models/").text

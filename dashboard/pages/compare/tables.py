@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dashboard.gates.comparison import Compared
 from dashboard.gates.differences import Difference
-from dashboard.models import Project, PullRequest, PullStanding
+from dashboard.models import Candidate, MergeGroup, Project, PullRequest, PullStanding
 from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.table import Cell, Column, Interval, Table
 from dashboard.series.names import metric_name
@@ -153,9 +153,31 @@ def pull_table(project: Project, pulls: Iterable[PullRequest]) -> Table:
                     "Fork": "yes" if pull.fork else "no",
                 },
             ),
-            cells.status("waived" if pull.waived else pull.standing or PullStanding.PENDING.value),
+            _standing(pull),
             cells.moment(pull.updated_at),
         ]
         for pull in pulls
     ]
     return Table("pulls", "Open pull requests", columns, rows, limit=20)
+
+
+def queue_table(project: Project, groups: Iterable[MergeGroup]) -> Table:
+    columns = [Column("Pull request", "wide"), Column("Commit"), Column("Verdict")]
+    rows = [
+        [
+            Cell(
+                f"#{group.number}",
+                group.number,
+                url=links.page(project, "compare", base=group.base_sha, head=group.head_sha),
+            ),
+            Cell(group.head_sha[:7], group.head_sha),
+            _standing(group),
+        ]
+        for group in groups
+    ]
+    return Table("queue", "The merge queue", columns, rows, limit=20)
+
+
+def _standing(candidate: Candidate) -> Cell:
+    standing = candidate.standing or PullStanding.PENDING.value
+    return cells.status("waived" if candidate.waived else standing)

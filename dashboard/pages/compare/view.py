@@ -20,7 +20,7 @@ from dashboard.jobs.holdups import holdups
 from dashboard.models import Commit, Project
 from dashboard.outbox.links import link_to
 from dashboard.pages.compare import tables as verdicts
-from dashboard.pages.compare.tables import pull_table
+from dashboard.pages.compare.tables import pull_table, queue_table
 from dashboard.pages.widgets import links, query, responses
 from dashboard.pages.widgets.access import action, admins_only, members_only, project_page
 from dashboard.pages.widgets.evidence.charts import evidence_charts, flame_of
@@ -83,7 +83,7 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
         }
         return f"{links.page(project, 'compare', **state)}#evidence"
 
-    shown = _address_of(gate)
+    shown, runnable = _address_of(gate), {each.name for each in project.suite.benchmark}
     rows, held = comparison.gated_rows, holdups(comparison.waiting)
     context |= {
         "gate": gate,
@@ -91,11 +91,17 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
         "series": series,
         "waiting": [(job, held.get(job.pk)) for job in comparison.waiting],
         "pull": project.pull_requests.filter(head_sha=gate.head.sha).order_by("updated_at").last(),
+        "group": gate.head.position is None and project.merge_groups.filter(head=gate.head).first(),
         "held": next((c for c in (gate.head, gate.base) if approval_wanted(c)), None),
         "forest": verdicts.forest_table("verdicts", "Changes", rows, url, every_row=gate.full),
         "markdown": _markdown(gate, comparison, f"{link_to('compare', project.name)}?{shown}"),
         "shown": shown,
         "seen": fingerprint(gate, comparison.waivable),
+        "uploads_undecided": any(
+            each.reason in ("noisy", "too_little_data") and each.benchmark not in runnable
+            for each in comparison.verdict.cases
+            if each.gated
+        ),
         "noisy": comparison.may_get_more_pairs,
     }
     if chosen:
@@ -107,7 +113,12 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
 
 def _choice(request: HttpRequest, project: Project, context: dict[str, object]) -> HttpResponse:
     opened = project.pull_requests.open().order_by("-updated_at")
-    more = {"pulls": pull_table(project, opened), "baseline": baseline_of(project)}
+    queued = project.merge_groups.open().exclude(head=None).order_by("pk")
+    more = {
+        "pulls": pull_table(project, opened),
+        "queue": queue_table(project, queued),
+        "baseline": baseline_of(project),
+    }
     return responses.page(request, "compare_choice.html", context | more)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dashboard.models import Project
+from dashboard.pages.models.charts import throughput
 from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.mixed_commits import mixed
 from dashboard.pages.widgets.table import Cell, Column, Table, Values
@@ -61,7 +62,10 @@ def versus_table(
 
     `newest` are the same pairs at each side's newest result, where `pairs` may be older.
     """
-    metrics = {"output_throughput": 1, **{f"{statistic}_{name}": -1 for name in LATENCIES}}
+    rates = {"output_throughput": 1}
+    if any("request_throughput" in r.readings and not throughput(r) for _, r in pairs):
+        rates["request_throughput"] = 1
+    metrics = {**rates, **{f"{statistic}_{name}": -1 for name in LATENCIES}}
     rows = [new for _, new in pairs]
     cautions = [_caution(*both, metrics) for both in zip(pairs, newest or pairs, strict=True)]
     several = len({row.case.hardware for row in rows}) > 1

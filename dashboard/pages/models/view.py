@@ -52,6 +52,9 @@ def models(request: HttpRequest, project: Project) -> HttpResponse:
         "versus": compared.menus,
         "mixed": mixed(rows),
         "absent": _other_statistics(rows, dict.fromkeys([latency, "ttft"]), statistic),
+        "tokenless": listed(
+            dict.fromkeys(row.model for row in rows if row.readings and not charts.throughput(row))
+        ),
         "table": serving_table(project, rows, statistic),
         "against": compared.table,
         "sections": [
@@ -67,7 +70,7 @@ def models(request: HttpRequest, project: Project) -> HttpResponse:
 
 def _by_load(request: HttpRequest, rows: Sequence[ServingRow], delay: charts.Read) -> Section:
     title, found = "Throughput against latency, by concurrency", [*charts.load_curves(rows, delay)]
-    why = "No model here has throughput and this latency at two concurrencies."
+    why = "No model here has output throughput and this latency at two concurrencies."
     return Section.of(request, title, found, why * _any_has(rows, "concurrency"))
 
 

@@ -41,12 +41,14 @@ class SeriesTile:
 def tiles_of(
     statuses: Sequence[Status], most: int, window: Window | None, models: ModelNames | None = None
 ) -> list[SeriesTile]:
-    """Of the startup timings, if there are any. `statuses` come with the greatest concern first.
+    """Those that moved come first, and startup timings are preferred.
 
-    Without a window, each line shows the points that its summary covers.
+    `statuses` come with the greatest concern first. Without a window, each line shows the points
+    that its summary covers.
     """
     chosen = [each for each in statuses if each.series.metric in _STARTUP] or statuses
-    urgent = [each for each in chosen if each.moved or each.condition != Condition.CLEAR][:most]
+    moving = [each for each in statuses if each.moved or each.condition != Condition.CLEAR]
+    urgent = ([each for each in moving if each.series.metric in _STARTUP] or moving)[:most]
     # The others keep their places from one visit to the next.
     calm = sorted(chosen, key=lambda s: (s.series.metric != "wall_time", s.series.pk))[: 2 * most]
     shown = {each.series.pk: each for each in [*urgent, *calm]}

@@ -7,7 +7,7 @@ from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.evidence.samples import spread
 from dashboard.pages.widgets.table import Cell, Column, Table
 from dashboard.series.names import metric_name, metric_order
-from runners.protocol.results import CaseResult
+from runners.protocol.results import OWN_TOOL, CaseResult
 
 
 def metric_table(project: Project, result: Result, reported: CaseResult) -> Table:
@@ -53,7 +53,9 @@ def check_table(reported: CaseResult) -> Table:
         [Cell(metric_name(check.name)), cells.status(check.outcome), Cell(check.detail)]
         for check in reported.checks
     ]
-    return Table("validity", "Validity", columns, rows)
+    unseen = reported.tool != OWN_TOOL and "request_throughput" in reported.metrics
+    foot = "Another tool made this run, so its media and the server's caches were not checked."
+    return Table("validity", "Validity", columns, rows, foot=foot if unseen else "")
 
 
 def fact_table(name: str, title: str, facts: Mapping[str, str]) -> Table:

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard.configuration.changes import Change, change_project
 from dashboard.configuration.checks import CHECKS, Check
-from dashboard.models import ForgeKind, Project
+from dashboard.models import ForgeAccess, ForgeKind, Project
 from dashboard.outbox.links import link_to
 from dashboard.outbox.messages import retry_unsent
 from dashboard.pages.settings.forms import (
@@ -101,12 +101,15 @@ def _suite_saved(project: Project, queued: int) -> str:
 
 def _page(request: HttpRequest, project: Project, **refused: SettingsForm) -> HttpResponse:
     outbox = project.messages.defer("content").select_related("subscription")
+    webhooks = [(kind.label, link_to("webhook", kind, project.name)) for kind in ForgeKind]
+    if ForgeAccess.objects.filter(project=project, app_id__isnull=False).exists():
+        webhooks = [("GitHub App", link_to("app-webhook"))]
     context = {
         "project": project,
         "form": EditedSuiteForm(project),
         **{f"{part}_form": form(project) for part, form in _CONNECTIONS.items()},
         "suite": suite_table(project.suite),
-        "webhooks": [(kind.label, link_to("webhook", kind, project.name)) for kind in ForgeKind],
+        "webhooks": webhooks,
         "deliveries": delivery_table(
             project.deliveries.defer("packed_payload").order_by("-pk")[:_RECENT],
             project.refused_deliveries.all(),

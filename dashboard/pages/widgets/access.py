@@ -93,9 +93,15 @@ def action(change: Callable[..., str | Onward]) -> View:
     return view
 
 
+# Any other first word may be a name or a path, whose case must stay.
+_PLAIN_OPENINGS = {"a", "an", "cannot", "give", "it", "no", "that", "the", "there", "this"}
+
+
 def sentence(error: Exception) -> str:
     """Makes a sentence of an error message, which is written to follow "error: " on a terminal."""
     text = str(error)
+    if text.partition(" ")[0] in _PLAIN_OPENINGS:
+        text = text[0].upper() + text[1:]
     return text if "\n" in text or text.endswith((".", "?")) else f"{text}."
 
 

@@ -108,7 +108,7 @@ class SuiteForm(Form):
             name = "vllm" if source == Source.PRESET else source
             return GivenSuite(Source.PRESET, name, preset_text(name))
         text = self.cleaned_data["text"].replace("\r\n", "\n")
-        return GivenSuite(Source.FILE, "suite", text) if source == Source.FILE else None
+        return GivenSuite(Source.FILE, "the text", text) if source == Source.FILE else None
 
 
 def secret_field(label: str, help_text: str) -> forms.CharField:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from django import template
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, strip_tags
 from django.utils.safestring import SafeString, mark_safe
 
 from dashboard.accounts import host_names, roles
@@ -16,6 +16,8 @@ from runners.units import format_change, format_quantity
 
 register = template.Library()
 
+# Django writes the rules for a password as a list, with no space between its items.
+register.filter("plain_help", lambda text: strip_tags(str(text).replace("</li>", " ")))
 register.filter("ago", cells.ago)
 register.filter("sentence", sentence)
 register.filter("tone", cells.tone_of)
