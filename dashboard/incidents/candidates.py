@@ -1,7 +1,7 @@
 """Finds the places where a line seems to change."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,7 +12,12 @@ from dashboard.series.points import LinePoint
 from dashboard.series.policy import Watch
 from runners.stats.detection import detect_changes
 from runners.stats.noise import SMALLEST_STEP
-from runners.stats.suspicion import FEWEST_TO_SHOW_NOISE, NOISE_POINTS, suspicious
+from runners.stats.suspicion import (
+    FEWEST_TO_SHOW_NOISE,
+    NOISE_POINTS,
+    noise_between_steps,
+    suspicious,
+)
 
 # New points can move a detected change by this many points.
 _WOBBLE = 3
@@ -67,12 +72,7 @@ def suspected(
     `flukes` are commits whose point a rerun did not bear out. The return from one is no news.
     `shifts` are the positions on both sides of each known change, which must not count as noise.
     """
-    positions = [dot.position for dot in line]
-    steps = {
-        index
-        for before, after in shifts
-        for index in range(bisect_right(positions, before), bisect_left(positions, after) + 1)
-    }
+    steps = _steps_of(line, shifts)
     values = [dot.value for dot in line]
     # A line's first steps are judged by the points after them, so each new one is news for those.
     young = range(FEWEST_TO_SHOW_NOISE if len(line) <= NOISE_POINTS else 0)
@@ -88,6 +88,21 @@ def suspected(
                 yield Candidate(line, start, end, values[start], values[end], False)
 
 
+def noise_beside(line: Sequence[LinePoint], shifts: Iterable[tuple[int, int]]) -> float:
+    """The line's noise outside these changes, which make up most of a young line's scatter."""
+    return noise_between_steps([dot.value for dot in line], _steps_of(line, shifts))
+
+
+def _steps_of(line: Sequence[LinePoint], shifts: Iterable[tuple[int, int]]) -> set[int]:
+    """The indices of the points that these changes led to."""
+    positions = [dot.position for dot in line]
+    return {
+        index
+        for before, after in shifts
+        for index in range(bisect_right(positions, before), bisect_left(positions, after) + 1)
+    }
+
+
 def past_misread_ends(
     line: Sequence[LinePoint], watch: Watch, changed: range, confirmed: Collection[Shift]
 ) -> Iterator[Candidate]:
@@ -97,6 +112,7 @@ def past_misread_ends(
     also make another host's speed wrong, so the step is widened to its own host's next point too.
     """
     positions = [dot.position for dot in line]
+    noise = noise_beside(line, map(Span.of, confirmed))
     for start, end in {
         (bisect_right(positions, span.before) - 1, bisect_left(positions, span.after))
         for span in map(Span.of, confirmed)
@@ -106,7 +122,7 @@ def past_misread_ends(
         whole = Span(positions[start], positions[end])
         steps = [(s.old_value, s.new_value) for s in confirmed if whole.holds(Span.of(s))]
         levels = line[start].value, line[end].value
-        if remainder(levels, steps, watch.threshold, watch.series.noise or 0) == 1:
+        if remainder(levels, steps, watch.threshold, noise) == 1:
             continue
         earlier, later = range(start - 1, -1, -1), range(end + 1, len(line))
         for first, last in [

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from django.db.models import Prefetch
 
 from dashboard.incidents import grouping
-from dashboard.incidents.candidates import Candidate
+from dashboard.incidents.candidates import Candidate, noise_beside
 from dashboard.incidents.findings import Findings
 from dashboard.incidents.gaps import Gaps, remainder
 from dashboard.incidents.membership import Span
@@ -106,7 +106,10 @@ class _Changes:
         steps = [(shift.old_value, shift.new_value) for shift in sized]
         if not (steps or same):
             known.append(self._add(watch, candidate, Status.SUSPECTED))
-        elif (ratio := remainder(levels, steps, watch.threshold, watch.series.noise or 0)) != 1:
+            return
+        changes = [span, *(Span.of(s) for s in known if s.status != Status.DISMISSED)]
+        noise = noise_beside(candidate.line, changes)
+        if (ratio := remainder(levels, steps, watch.threshold, noise)) != 1:
             self.gaps.suspect(watch, rest, (levels[0], levels[0] * ratio))
 
     def follow_history(self, found: Findings) -> None:

@@ -42,6 +42,16 @@ def suspicious(
     return beyond_noise and abs(new_value - level) >= threshold * abs(level)
 
 
+def noise_between_steps(values: Sequence[float], steps: Collection[int]) -> float:
+    """The relative noise of a point, without the jumps to `steps`. Zero if too few are left."""
+    scale = Scale.around(values)
+    jumps = enumerate(pairwise(scale.positions(values)), 1)
+    calm = [0.0, *accumulate(to - start for index, (start, to) in jumps if index not in steps)]
+    if scale.absolute or len(calm) < FEWEST_TO_SHOW_NOISE:
+        return 0
+    return spread_between_neighbours(calm[-NOISE_POINTS:])
+
+
 def _recurring_spike(positions: Sequence[float]) -> float:
     """The second largest distance of a point from the median of its neighbours.
 

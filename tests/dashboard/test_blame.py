@@ -520,3 +520,29 @@ def test_the_number_of_queries_does_not_grow_with_the_series_that_moved(lab):
         assert proved.count() == size
         counts.append(count)
     assert counts[1] < counts[0] + 20
+
+
+def test_the_steps_of_a_young_line_do_not_pass_for_noise_that_hides_a_loss(lab, repo):
+    lab = lab(every(app=4), 1)
+
+    def seconds(at, *_):
+        return 1 if at < 3 else 4 if at < 9 else 5.2
+
+    follow_commits(lab, seconds, 4)
+    lab.push(4)
+    cancelled = run_until(lab, seconds, lambda job: job.purpose == "bisect")
+    repo.git("reset", "-q", "--hard", lab.sha(7))
+    repo.commit("Another way")
+    lab.push(1)
+    act(lab, cancelled, "cancel")
+    # The commits that stayed are rerun, and the new point arrives before that has ended.
+    assignment = lab.worker.claim()
+    rerun = Job.objects.get(pk=assignment["job"])
+    assert (rerun.base.position, rerun.commit.position) == (5, 7)
+    lab.run(seconds, ScriptedWorker(worker="second"))
+    lab.worker.report(
+        assignment, *(lab._side(rerun, c, seconds) for c in (rerun.commit, rerun.base))
+    )
+    analyse()
+    lab.run(seconds)
+    assert lab.sha(9) in {each["culprit"] for each in lab.incidents() if each["state"] == "open"}
