@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 
 from dashboard.incidents.gaps import remainder
 from dashboard.incidents.membership import Span
@@ -132,6 +133,24 @@ def past_misread_ends(
             old, new = line[first], line[last]
             if old.position < changed.stop and changed.start <= new.position:
                 yield Candidate(line, first, last, old.value, new.value, False)
+
+
+def past_misread_handovers(
+    dots: Sequence[LinePoint], lines: Iterable[Sequence[LinePoint]], flukes: Collection[int]
+) -> Iterator[list[LinePoint]]:
+    """For each handover with a fluke at one end, the two points beyond it, as they were measured.
+
+    Until a host's speed is known, only its handover shows a change that would pass for that speed.
+    """
+    for line in lines:
+        if len(line) != 2 or not any(dot.commit_id in flukes for dot in line):
+            continue
+        start = bisect_left(dots, line[0].position, key=attrgetter("position"))
+        first = max(0, start - (line[0].commit_id in flukes))
+        last = min(len(dots) - 1, start + 1 + (line[1].commit_id in flukes))
+        old, new = dots[first], dots[last]
+        if last - first > 1 and old.host != new.host and old.settings == new.settings:
+            yield [old, new]
 
 
 def _nearest(line: Sequence[LinePoint], indices: range, host: str) -> set[int]:

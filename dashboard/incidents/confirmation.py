@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from dashboard.incidents import grouping, reruns, second_looks
 from dashboard.incidents.membership import Span
 from dashboard.incidents.shifts import save_shifts
-from dashboard.models import JobState, Project, Shift, Summary
+from dashboard.models import Direction, JobState, Project, Shift, Summary
 from dashboard.models.incidents import STANDING
 from dashboard.series.policy import Policy, Watch
 from runners.stats.comparison import Judgement
@@ -90,6 +90,9 @@ def _apply(shift: Shift, judged: Judgement | None, threshold: float) -> None:
             shift.old_value, shift.new_value = judged.base, judged.head
             watch = Watch(shift.series, threshold, None)
             shift.direction = watch.direction(judged.base, judged.head)
+    elif judged.outcome == "inconclusive" and _leans_to_a_loss(shift, judged, threshold):
+        shift.status, shift.direction = Status.UNCONFIRMED, Direction.REGRESSION
+        shift.old_value, shift.new_value = judged.base, judged.head
     elif not shift.gap and _host_has_moved(shift, judged):
         shift.status = Status.ENVIRONMENT
     else:
@@ -115,6 +118,16 @@ def _leans_towards(shift: Shift, judged: Judgement, threshold: float) -> bool:
         return False
     # A gap's size is only a guess, so any move that matters in its direction counts.
     return not shift.change or judged.change / shift.change > (0 if shift.gap else 0.5)
+
+
+def _leans_to_a_loss(shift: Shift, judged: Judgement, threshold: float) -> bool:
+    """Whether the rerun of a suspected gain, which may be a misread point, looks like a loss.
+
+    Dismissing it would clear these commits of a loss that nothing has ruled out.
+    """
+    direction = Watch(shift.series, threshold, None).direction(judged.base, judged.head)
+    large = abs(judged.change) >= max(threshold, abs(shift.change or 0) / 2)
+    return large and not judged.absolute and direction == Direction.REGRESSION != shift.direction
 
 
 def take_levels(shift: Shift, judged: Judgement) -> None:

@@ -57,7 +57,8 @@ def examine(
     real = [Span.of(shift) for shift in known if shift.status in REAL]
     positions = range(changed.start, changed.end + 1)
     confirmed = [shift for shift in known if shift.status == Shift.Status.CONFIRMED]
-    for line in every_line if watch.benchmark else []:
+    wider = candidates.past_misread_handovers(dots, every_line, flukes)
+    for line in [*every_line, *wider] if watch.benchmark else []:
         found += candidates.suspected(line, watch.threshold, positions, flukes, real)
         if confirmed:
             found += candidates.past_misread_ends(line, watch, positions, confirmed)

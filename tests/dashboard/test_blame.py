@@ -546,3 +546,33 @@ def test_the_steps_of_a_young_line_do_not_pass_for_noise_that_hides_a_loss(lab, 
     analyse()
     lab.run(seconds)
     assert lab.sha(9) in {each["culprit"] for each in lab.incidents() if each["state"] == "open"}
+
+
+@pytest.mark.parametrize(
+    ("hosts", "points", "culprit"),
+    [("abbb", "0111", 3), ("aaaaaabbb", "000001111", 7)],
+    ids=["the new host's first", "the old host's last"],
+)
+def test_a_misread_point_at_a_handover_does_not_turn_a_loss_into_a_hosts_speed(
+    lab, hosts, points, culprit
+):
+    lab = lab(every(app=1), 1)
+    workers = {"a": lab.worker, "b": ScriptedWorker(host="gpu-2")}
+    for position, (host, level) in enumerate(zip(hosts, points, strict=True)):
+        if position:
+            lab.push(1)
+        workers[host].report(workers[host].claim(), [result(*around(1.3 ** int(level)))])
+    analyse()
+    assert follow_commits(lab, slows(app=culprit)) == [(culprit, culprit, "open")]
+
+
+def test_a_noisy_rerun_that_leans_to_a_loss_does_not_clear_a_suspected_gain(lab):
+    lab = lab(every(app=1), 1)
+    lab.run(lambda *_: 1)
+    lab.push(1)
+    lab.worker.report(lab.worker.claim(), [result(*around(0.8))])
+    analyse()
+    lab.worker.report(lab.worker.claim(), [result(*[2.6, 0.65] * 2)], [result(*[1] * 4)])
+    analyse()
+    (incident,) = lab.incidents()
+    assert (incident["direction"], incident["confirmed"]) == ("regression", False)
