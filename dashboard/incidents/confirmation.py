@@ -15,6 +15,8 @@ from runners.stats.comparison import Judgement
 
 Status, Stage = Shift.Status, Shift.Stage
 _UNFINISHED = [JobState.QUEUED, JobState.RUNNING]
+# In thresholds. Noise alone seldom takes a rerun's estimate so far.
+_CLEAR_LOSS = 2
 
 
 def suspects(project: Project) -> QuerySet[Shift]:
@@ -121,13 +123,14 @@ def _leans_towards(shift: Shift, judged: Judgement, threshold: float) -> bool:
 
 
 def _leans_to_a_loss(shift: Shift, judged: Judgement, threshold: float) -> bool:
-    """Whether the rerun of a suspected gain, which may be a misread point, looks like a loss.
+    """Whether an inconclusive rerun looks like a clear loss, though not like the suspected change.
 
-    Dismissing it would clear these commits of a loss that nothing has ruled out.
+    A misread point gives a suspicion the wrong size or direction. Dismissing it would clear these
+    commits of a loss that nothing has ruled out.
     """
     direction = Watch(shift.series, threshold, None).direction(judged.base, judged.head)
-    large = abs(judged.change) >= max(threshold, abs(shift.change or 0) / 2)
-    return large and not judged.absolute and direction == Direction.REGRESSION != shift.direction
+    large = abs(judged.change) >= _CLEAR_LOSS * threshold
+    return large and not judged.absolute and direction == Direction.REGRESSION
 
 
 def take_levels(shift: Shift, judged: Judgement) -> None:

@@ -566,11 +566,12 @@ def test_a_misread_point_at_a_handover_does_not_turn_a_loss_into_a_hosts_speed(
     assert follow_commits(lab, slows(app=culprit)) == [(culprit, culprit, "open")]
 
 
-def test_a_noisy_rerun_that_leans_to_a_loss_does_not_clear_a_suspected_gain(lab):
+@pytest.mark.parametrize("misread", [0.8, 2.2])
+def test_a_noisy_rerun_that_leans_to_a_loss_does_not_clear_another_suspicion(lab, misread):
     lab = lab(every(app=1), 1)
     lab.run(lambda *_: 1)
     lab.push(1)
-    lab.worker.report(lab.worker.claim(), [result(*around(0.8))])
+    lab.worker.report(lab.worker.claim(), [result(*around(misread))])
     analyse()
     lab.worker.report(lab.worker.claim(), [result(*[2.6, 0.65] * 2)], [result(*[1] * 4)])
     analyse()
