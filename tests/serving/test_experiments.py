@@ -92,6 +92,12 @@ def test_a_sweep_sends_new_prompts_at_each_load_and_draws_the_curve(tmp_path, ca
         code, text = load(server.url, options, tmp_path / "out.json")
     assert code == 0
     assert [result.params["concurrency"] for result in read(text)] == [1, 4]
+    runs = json.loads(text)
+    runs[1]["total_input_tokens"] += 1
+    one, other = read(json.dumps(runs))
+    assert one.params | {"concurrency": 4} == other.params
+    assert (other.params["input_len"], "image_size" in other.params) == (32, True)
+    assert "media_tokens" in {check.name for check in other.checks}
     assert max(request["in_flight"] for request in recorded(tmp_path / "log")[1]) <= 4
     plot = capsys.readouterr().out.partition("against throughput")[2]
     assert {"a", "b"} <= set(plot)

@@ -7,6 +7,7 @@ from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.evidence.samples import spread
 from dashboard.pages.widgets.table import Cell, Column, Table
 from dashboard.series.names import metric_name, metric_order
+from runners.formats.vllm.serve import LOAD_TOOL
 from runners.protocol.results import OWN_TOOL, CaseResult
 
 
@@ -53,7 +54,7 @@ def check_table(reported: CaseResult) -> Table:
         [Cell(metric_name(check.name)), cells.status(check.outcome), Cell(check.detail)]
         for check in reported.checks
     ]
-    unseen = reported.tool != OWN_TOOL and "request_throughput" in reported.metrics
+    unseen = reported.tool not in (OWN_TOOL, LOAD_TOOL) and "request_throughput" in reported.metrics
     foot = "Another tool made this run, so its media and the server's caches were not checked."
     return Table("validity", "Validity", columns, rows, foot=foot if unseen else "")
 

@@ -1,14 +1,19 @@
 """The JSON of `vllm bench serve`, of benchmark_serving.py before it, and of `pacewatch load`."""
 
+from contextlib import suppress
+
+from pydantic import ValidationError
+
 from runners.formats.common import metadata
 from runners.formats.common.documents import Node
 from runners.formats.common.runs import Run
 from runners.formats.common.serving import LATENCY, RATE_UNITS, ServingRun
 from runners.protocol.fields import Params
 from runners.protocol.metrics import MAX_REQUEST_RATE, one_sample_each
-from runners.protocol.results import OWN_TOOL
+from runners.protocol.results import OWN_TOOL, Check
 
 NAME = "vllm bench serve"
+LOAD_TOOL = "pacewatch load"
 
 _RATE_KEYS = {name: name for name in RATE_UNITS} | {
     "request_goodput:": "request_goodput",
@@ -24,6 +29,8 @@ SETTINGS = (
     *("max_num_seqs", "max_num_batched_tokens", "ramp_up_strategy"),
     *("ramp_up_start_rps", "ramp_up_end_rps"),
 )
+# By modality, the keys of our own workload that set the size of its synthetic media.
+_MEDIA = {"image": ("image_size", "media_count"), "video": ("video_size", "frames", "media_count")}
 _NO_SETTINGS = {
     *("date", "timestamp", "model_id", "tokenizer_id", "run_number", "duration", "rtfx"),
     *("completed", "failed", "num_prompts", "max_concurrency", "request_rate"),
@@ -40,7 +47,7 @@ def recognises(document: Node) -> bool:
 
 def read(document: Node) -> list[Run]:
     own = document["tool"].text() == OWN_TOOL
-    run = common(document, "pacewatch load" if own else NAME)
+    run = common(document, LOAD_TOOL if own else NAME)
     run.params = {"model": (document["model_id"] or document["model"]).text(), **run.params}
     run.params |= settings(document)
     burstiness = document["burstiness"].load_level() if document["burstiness"] else 1
@@ -55,7 +62,27 @@ def read(document: Node) -> list[Run]:
         run.params["request_rate"] = "highest"
         kept = {name: each for name, each in run.metrics.items() if name.endswith("put")}
         run.metrics = kept | one_sample_each({MAX_REQUEST_RATE: rate})
-    return [run.finish() if own else metadata.add(run.finish(), _added(document))]
+    if own:
+        return [_with_own_details(run.finish(), document)]
+    return [metadata.add(run.finish(), _added(document))]
+
+
+def _with_own_details(run: Run, document: Node) -> Run:
+    """Our own client saves its checks, and the workload that was asked for.
+
+    That names the case better than the tokens that came of it, which vary with the prompts.
+    """
+    with suppress(ValidationError):
+        if checks := [Check.model_validate(each.value) for each in document["checks"].each()]:
+            run.result.checks = checks
+    workload = document["workload"]
+    if (words := workload["input_len"].number()) and not workload["datasets"].value:
+        names = _MEDIA.get(workload["modality"].text(), ())
+        media = {name: value for name, value in workload.scalars().items() if name in names}
+        run.lengths["input_len"] = words
+        run.traits |= media
+        run.settings |= frozenset(media)
+    return run
 
 
 def _added(document: Node) -> Params:
