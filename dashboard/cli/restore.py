@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"The database that was replaced is kept as {kept}.", file=sys.stderr)
     open_state()
     if not kept or (revoked := revoke_again(kept)) is None:
-        print("A token that was revoked since the backup works again.", file=sys.stderr)
+        print("If a token was revoked since the backup, it works again.", file=sys.stderr)
     elif revoked:
         print(f"Tokens that were revoked since the backup stay so: {revoked}.", file=sys.stderr)
     # The mirrors may be missing, or ahead of the backup.

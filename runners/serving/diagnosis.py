@@ -39,6 +39,8 @@ def diagnose(timeline: Timeline | None, in_flight: float, breakdown: Breakdown |
         f"{name} used {process.mean_cpu:.0f}% of a core, "
         f"{process.mean_busiest_thread:.0f}% in its busiest thread, and {gpu}"
     )
+    if len(timeline.processes) > 1:
+        reason += f"; all the server's processes used {timeline.mean_cpu:.0f}% of a core"
     if gpu_load < _GPU_STARVED:
         # Processes that take turns, as at concurrency 1, fill one core between them.
         if timeline.mean_cpu >= _CPU_FULL:

@@ -38,7 +38,7 @@ def stage_table(times: Mapping[str, float]) -> str:
         f"  {stage:<14}{format_quantity(seconds, 's'):>10}{seconds / whole:>6.0%}"
         for stage, seconds in times.items()
     ]
-    return "\n".join(["A lone request's time to its first token", *rows])
+    return "\n".join(["A lone request's time to its first token, which sampling lengthens", *rows])
 
 
 def _lines(report: Report, percentiles: Sequence[float]) -> Iterator[str]:

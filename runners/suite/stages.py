@@ -8,7 +8,7 @@ Stage = Literal[
 STAGES: tuple[Stage, ...] = get_args(Stage)
 # The stages that run on the GPU, where there is one.
 IN_THE_MODEL: tuple[Stage, ...] = ("encoder", "prefill")
-# Not a stage: a stack with such a frame is a process that spins while it waits for another.
+# Not a stage: a stack with such a frame spins or idles while it waits for another process.
 WAITING: Literal["waiting"] = "waiting"
 
 # Each is searched for in `FILE:FUNCTION`. The innermost frame that matches decides.
@@ -20,5 +20,6 @@ VLLM_STAGES: dict[Stage | Literal["waiting"], str] = {
     "processor": r"vllm/(multimodal/processing|renderers/|inputs/preprocess)|vllm/.*chat_utils",
     "transfer": r"vllm/v1/serial_utils\.py|:preprocess_add_request$",
     "encoder": r":_?execute_mm_encoder$",
-    WAITING: r"shm_broadcast\.py:(acquire_|wait|spin)|:sched_yield$|:_process_input_queue$",
+    WAITING: r"shm_broadcast\.py:(acquire_|wait|spin)|:sched_yield$|:_process_input_queue$"
+    r"|zmq/utils/garbage\.py:run$",
 }

@@ -36,7 +36,8 @@ def changed_stage(base: CaseResult, head: CaseResult, *, slower: bool) -> str:
     if excess[stage] <= _NOTABLE * sum(before.values()):
         return ""
     times = f"{duration(before[stage])} → {duration(after[stage])}"
-    text = f"for a lone request, the change lies in {in_words(stage)} ({stage}): {times}"
+    where = f"{in_words(stage)} ({stage})"
+    text = f"for a lone request, slowed by sampling, the change lies in {where}: {times}"
     old, new = (_functions(result, stage) for result in (base, head))
     moves = {key: sign * (new.get(key, 0) - host * old.get(key, 0)) for key in old | new}
     if (
@@ -53,7 +54,7 @@ def findings(base: CaseResult, head: CaseResult) -> list[Finding]:
         [stage, duration(before[stage]), duration(seconds), signed(seconds - before[stage])]
         for stage, seconds in after.items()
     ]
-    title = "Stages of a lone request's time to its first token"
+    title = "Stages of a lone request's time to its first token, which sampling lengthens"
     tables = [Finding(title=title, columns=["Stage", "Base", "Head", "Change"], rows=rows)]
     if (old := Speedscope.of(base)) and (new := Speedscope.of(head)):
         tables.append(_changed_functions(old, new))
@@ -81,13 +82,17 @@ def _changed_functions(base: Speedscope, head: Speedscope) -> Finding:
         for profile in (base, head)
     )
     host, least = _host_factor(before, after), _NOTABLE * sum(before.values())
-    excess = {key: abs(after.get(key, 0) - host * before.get(key, 0)) for key in before | after}
+    # A function that stood still while the host's speed moved has not changed either.
+    excess = {
+        key: min(abs(after.get(key, 0) - factor * before.get(key, 0)) for factor in (host, 1))
+        for key in before | after
+    }
     ranked = sorted((key for key in excess if excess[key] > least), key=lambda key: -excess[key])
     rows = [
         [*key, duration(before.get(key, 0)), duration(after.get(key, 0))]
         for key in ranked[:_MOST_ROWS]
     ]
-    title = "Functions that changed under load, over all server processes (sampled)"
+    title = "Functions that changed under load: sampled totals, over all requests and processes"
     return Finding(title=title, columns=["Function", "File", "Base", "Head"], rows=rows)
 
 

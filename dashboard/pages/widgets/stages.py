@@ -15,6 +15,7 @@ from dashboard.series.points import Window, last_points
 from dashboard.series.serving import ServingRow
 from runners.verdicts.artifacts.stages import STAGE_METRICS
 
+STAGES_TITLE = "Stages of a lone request's TTFT, which sampling lengthens"
 _MOST_COMMITS = 40
 _LETTERS = 40
 # Stages are measured for a lone request, so these parameters make no difference to them.
@@ -109,4 +110,4 @@ def _stacked(title: str, across: str, bars: Sequence[_Bar]) -> Chart:
         },
         "yaxis": scale.axis(),
     }
-    return Chart(title, "Stages of a lone request's TTFT", data, layout, keys, "lower")
+    return Chart(title, STAGES_TITLE, data, layout, keys, "lower")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dashboard.pages.widgets.evidence import samples, startup
 from dashboard.pages.widgets.evidence.flame import flame_chart
 from dashboard.pages.widgets.figure import Chart
+from dashboard.pages.widgets.stages import STAGES_TITLE
 from runners.protocol.metrics import default_threshold
 from runners.protocol.results import CaseResult
 from runners.verdicts.artifacts.import_tree import ImportTree
@@ -37,7 +38,7 @@ def evidence_charts(sides: Sides, metric: str, threshold: float | None = None) -
     if parts := {name: found for name, r in sides.items() if (found := _request_phases(r))}:
         yield startup.phases_chart("Where the mean request spent its time", parts)
     if stages := {name: found for name, r in sides.items() if (found := stage_times(r))}:
-        yield startup.phases_chart("Stages of a lone request's TTFT", stages)
+        yield startup.phases_chart(STAGES_TITLE, stages)
     yield from _requests({name: ServingArtifacts.read(r.artifacts) for name, r in sides.items()})
 
 
