@@ -77,7 +77,7 @@ class _Changes:
             self.gaps.suspect(watch, unseen, (new.value, new.value))
         # Single points first, and narrow ranges before wide ones.
         for candidate in sorted(found.candidates, key=lambda each: _urgency(watch, each)):
-            same = _same(watch, candidate, known)
+            same = [s for s in _same(watch, candidate, known) if _may_be(watch, s, candidate)]
             if not candidate.detected:
                 self._suspect_step(watch, candidate, known)
             elif not same:
@@ -161,6 +161,14 @@ def _covers(watch: Watch, shift: Shift, levels: tuple[float, float]) -> bool:
         moved = [(shift.old_value, shift.new_value)]
         return remainder(levels, moved, watch.threshold, 0) == 1
     return shift.status != Status.DISMISSED
+
+
+def _may_be(watch: Watch, shift: Shift, detected: Candidate) -> bool:
+    """A nearby move of the environment is not a detected change that ends at another level."""
+    if shift.status != Status.ENVIRONMENT or shift.detected:
+        return True
+    reached = [(detected.old_value, shift.new_value)]
+    return remainder((detected.old_value, detected.new_value), reached, watch.threshold, 0) == 1
 
 
 def _was_rerun_across(shift: Shift, candidate: Candidate) -> bool:

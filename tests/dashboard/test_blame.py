@@ -577,3 +577,17 @@ def test_a_noisy_rerun_that_leans_to_a_loss_does_not_clear_another_suspicion(lab
     analyse()
     (incident,) = lab.incidents()
     assert (incident["direction"], incident["confirmed"]) == ("regression", False)
+
+
+def test_a_move_of_the_environment_does_not_explain_a_later_step_to_another_level(lab):
+    lab, seconds = lab(every(app=1), 1), slows(app=7)
+    for position, level in enumerate([0, 0, -1, 0, -1, 0]):
+        if position:
+            lab.push(1)
+        lab.worker.report(lab.worker.claim(), [result(*around(1.3**level))])
+    analyse()
+    lab.run(seconds)
+    # As if the last misread point had come too late to look like a step.
+    Shift.objects.filter(after__position=6).delete()
+    assert Shift.objects.get(status="environment").after.position == 4
+    assert follow_commits(lab, seconds, *[1] * 5) == [(7, 7, "open")]
