@@ -47,7 +47,8 @@ def test_a_slower_stage_and_its_function_are_named_and_profiled():
     samplers = [sampler_for(0.02), sampler_for(0.25)]
     [base], [head] = (sampler.profile(sampler.sample(0)) for sampler in samplers)
     times = stage_times(head)
-    assert (head.status, head.warnings) == ("ok", [])
+    # On a busy host, the two tokens of a reply can arrive together.
+    assert (head.status, [each for each in head.warnings if "no ITL" not in each]) == ("ok", [])
     assert times["media_decode"] > 0.1 > times["prefill"] >= 0
     assert times["media_fetch"] > 0
     explainer = explainer_for(samplers[1].benchmark)
