@@ -15,7 +15,7 @@ from runners.stats.comparison import Judgement
 
 Status, Stage = Shift.Status, Shift.Stage
 _UNFINISHED = [JobState.QUEUED, JobState.RUNNING]
-# In thresholds. Noise alone seldom takes a rerun's estimate so far.
+# A loss of this many times the threshold is seldom noise, even in an inconclusive rerun.
 _CLEAR_LOSS = 2
 
 

@@ -77,10 +77,11 @@ class _Changes:
             self.gaps.suspect(watch, unseen, (new.value, new.value))
         # Single points first, and narrow ranges before wide ones.
         for candidate in sorted(found.candidates, key=lambda each: _urgency(watch, each)):
-            same = [s for s in _same(watch, candidate, known) if _may_be(watch, s, candidate)]
             if not candidate.detected:
                 self._suspect_step(watch, candidate, known)
-            elif not same:
+                continue
+            same = [s for s in _same(watch, candidate, known) if _may_be(watch, s, candidate)]
+            if not same:
                 known.append(self._add(watch, candidate, Status.SUSPECTED))
             elif not any(shift.detected for shift in same):
                 if all(shift.status == Status.DISMISSED for shift in same):
@@ -164,7 +165,10 @@ def _covers(watch: Watch, shift: Shift, levels: tuple[float, float]) -> bool:
 
 
 def _may_be(watch: Watch, shift: Shift, detected: Candidate) -> bool:
-    """A nearby move of the environment is not a detected change that ends at another level."""
+    """Whether a nearby shift may be the change that the detector found.
+
+    A shift that was put down to the environment is not, if the two end at different levels.
+    """
     if shift.status != Status.ENVIRONMENT or shift.detected:
         return True
     reached = [(detected.old_value, shift.new_value)]

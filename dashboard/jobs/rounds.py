@@ -23,13 +23,18 @@ def noisy_cases(job: Job) -> list[Params]:
     return list({digest(each.params): each.params for each in filter(_is_open, verdicts)}.values())
 
 
+def _needs_more_pairs(job: Job) -> bool:
+    return not job.fails_gate and bool(noisy_cases(job))
+
+
 def may_go_on(job: Job) -> bool:
-    return round_of(job) < MOST_ROUNDS and not job.fails_gate and bool(noisy_cases(job))
+    """Whether more pairs would help, and a round is left."""
+    return round_of(job) < MOST_ROUNDS and _needs_more_pairs(job)
 
 
 def is_spent(job: Job) -> bool:
     """Whether more pairs would help, but the job was the last round."""
-    return round_of(job) >= MOST_ROUNDS and not job.fails_gate and bool(noisy_cases(job))
+    return round_of(job) >= MOST_ROUNDS and _needs_more_pairs(job)
 
 
 def with_next_step(job: Job) -> list[CaseVerdict]:

@@ -56,7 +56,7 @@ class WaivedCase(_MetricOutcome):
 
     # The bad end of its interval. A regression that grows beyond it is no longer waived.
     largest_loss: float | None = None
-    # Its estimate. Nor is a regression waived whose whole interval lies beyond that.
+    # The estimated loss. A regression whose whole interval lies above it is no longer waived.
     loss: float | None = None
 
 

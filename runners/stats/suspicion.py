@@ -27,8 +27,7 @@ def suspicious(
     points = [history[index] for index in kept]
     scale = Scale.around(points, [new_value])
     *positions, new = scale.positions([*points, new_value])
-    jumps = zip(kept[1:], pairwise(positions), strict=True)
-    calm = [0.0, *accumulate(to - start for index, (start, to) in jumps if index not in steps)]
+    calm = _without_steps(positions, kept, steps)
     usual = 0.0
     if len(calm) >= FEWEST_TO_SHOW_NOISE:
         usual = max(_SPREADS * spread_between_neighbours(calm), _recurring_spike(calm))
@@ -45,11 +44,18 @@ def suspicious(
 def noise_between_steps(values: Sequence[float], steps: Collection[int]) -> float:
     """The relative noise of a point, without the jumps to `steps`. Zero if too few are left."""
     scale = Scale.around(values)
-    jumps = enumerate(pairwise(scale.positions(values)), 1)
-    calm = [0.0, *accumulate(to - start for index, (start, to) in jumps if index not in steps)]
+    calm = _without_steps(scale.positions(values), range(len(values)), steps)
     if scale.absolute or len(calm) < FEWEST_TO_SHOW_NOISE:
         return 0
     return spread_between_neighbours(calm[-NOISE_POINTS:])
+
+
+def _without_steps(
+    positions: Sequence[float], indices: Sequence[int], steps: Collection[int]
+) -> list[float]:
+    """The line rebuilt from its jumps, leaving out each jump to a point whose index is a step."""
+    jumps = zip(indices[1:], pairwise(positions), strict=True)
+    return [0.0, *accumulate(to - start for index, (start, to) in jumps if index not in steps)]
 
 
 def _recurring_spike(positions: Sequence[float]) -> float:

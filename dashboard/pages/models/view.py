@@ -52,9 +52,7 @@ def models(request: HttpRequest, project: Project) -> HttpResponse:
         "versus": compared.menus,
         "mixed": mixed(rows),
         "absent": _other_statistics(rows, dict.fromkeys([latency, "ttft"]), statistic),
-        "tokenless": listed(
-            dict.fromkeys(row.model for row in rows if row.readings and not charts.throughput(row))
-        ),
+        "tokenless": listed(r.model for r in rows if r.readings and not charts.throughput(r)),
         "table": serving_table(project, rows, statistic),
         "against": compared.table,
         "sections": [

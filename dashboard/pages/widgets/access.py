@@ -93,7 +93,7 @@ def action(change: Callable[..., str | Onward]) -> View:
     return view
 
 
-# Any other first word may be a name or a path, whose case must stay.
+# First words of an error that are safe to capitalise. Any other may be a name or a path.
 _PLAIN_OPENINGS = {"a", "an", "cannot", "give", "it", "no", "that", "the", "there", "this"}
 
 

@@ -68,9 +68,9 @@ def read(document: Node) -> list[Run]:
 
 
 def _with_own_details(run: Run, document: Node) -> Run:
-    """Our own client saves its checks, and the workload that was asked for.
+    """Adds the checks and the requested workload that `pacewatch load` saves.
 
-    That names the case better than the tokens that came of it, which vary with the prompts.
+    The case is named by that workload, since the counted tokens vary with the random prompts.
     """
     with suppress(ValidationError):
         if checks := [Check.model_validate(each.value) for each in document["checks"].each()]:
