@@ -105,6 +105,7 @@ OLD_PATHS: dict[str, str | tuple[str, ...]] = {
     "dashboard.tables.setup:suite_table": "dashboard.pages.settings.tables",
     "dashboard.tables.table": "dashboard.pages.widgets.table",
     "dashboard.tables.verdicts": "dashboard.pages.compare.tables",
+    "dashboard.tables.verdicts:finding_tables": "dashboard.pages.compare.findings",
     "dashboard.templatetags.pacewatch": "dashboard.pages.widgets.tags",
     "dashboard.templatetags.tables": "dashboard.pages.widgets.table_tags",
     "dashboard.views.access": "dashboard.pages.widgets.access",

@@ -1,6 +1,7 @@
 """Converts units to the stored ones, and writes quantities for people."""
 
 import math
+import re
 
 # The unit of an accuracy, from 0 to 1. People see it in percent.
 FRACTION = "fraction"
@@ -82,3 +83,13 @@ def format_quantity(value: float, unit: str) -> str:
 def format_change(change: float) -> str:
     """A relative change, where 0.031 is +3.1%."""
     return f"{change:+.1%}" if abs(change) < 1 else f"{change:+,.0%}"
+
+
+def parse_quantity(text: str) -> tuple[float, str] | None:
+    """The stored value and unit of a time, a size or a count that `format_quantity` wrote."""
+    if not (found := re.fullmatch(r"([+-]?\d[\d,]*(?:\.\d+)?)(?: (\S+))?", text, re.ASCII)):
+        return None
+    unit, factor = stored_unit(found[2] or "")
+    if unit and unit not in _SCALES:
+        return None
+    return float(f"{float(found[1].replace(',', '')) * factor:.12g}"), unit

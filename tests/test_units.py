@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runners.protocol.results import Metric
-from runners.units import format_quantity, stored_unit
+from runners.units import format_quantity, parse_quantity, stored_unit
 
 
 @pytest.mark.parametrize(
@@ -33,3 +33,9 @@ def test_what_is_written_reads_back_within_rounding(value, unit):
     stored, factor = stored_unit(shown)
     assert stored == unit
     assert float(number.replace(",", "")) * factor == pytest.approx(value, rel=0.006, abs=1e-9)
+
+
+@given(st.floats(1e-6, 1e12), st.sampled_from(["s", "B"]), st.sampled_from([1, -1]))
+def test_a_time_or_a_size_is_parsed_from_its_text(value, unit, sign):
+    parsed = parse_quantity(format_quantity(sign * value, unit))
+    assert parsed == (pytest.approx(sign * value, rel=0.006), unit)

@@ -10,6 +10,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from dashboard.series.names import outcomes
 from runners.printable import printable
 from runners.protocol.fields import case_label
 from runners.protocol.verdicts import CaseVerdict, Verdict
@@ -64,9 +65,9 @@ def verdict_markdown(
 
 
 def tally(verdict: Verdict) -> str:
-    """`Gated metrics: 1 regression, 4 pass`"""
+    """`Gated metrics: 1 regression, 4 passes`"""
     counts = Counter(case.verdict for case in verdict.cases if case.gated)
-    parts = [f"{counts[outcome]} {outcome}" for outcome in sorted(counts, key=WORST_FIRST.index)]
+    parts = [outcomes(counts[each], each) for each in sorted(counts, key=WORST_FIRST.index)]
     subject = "Judged" if verdict.scope.benchmarks or verdict.scope.full else "Gated"
     return f"{subject} metrics: {', '.join(parts) or 'none'}"
 

@@ -93,3 +93,9 @@ def natural(text: str) -> list[tuple[int, float, str]]:
     """A sort key that puts 2 before 10, and both before "inf"."""
     pieces = re.findall(r"[0-9]+|[^0-9]+", text.casefold())
     return [(0, float(piece), "") if "0" <= piece[0] <= "9" else (1, 0, piece) for piece in pieces]
+
+
+def outcomes(count: int, outcome: str) -> str:
+    """`2 regressions`, `1 pass`, `3 inconclusive`"""
+    ending = {"regression": "s", "improvement": "s", "pass": "es"}.get(outcome, "")
+    return f"{count} {outcome}{ending * (count != 1)}"

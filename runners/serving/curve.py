@@ -20,7 +20,9 @@ MOST_RUNS = len(ascii_lowercase)
 
 
 def as_curve(reports: Sequence[Report]) -> str:
-    return "\n".join([*_table(reports), "", *_plot(reports)]).rstrip()
+    valid = sum(report.status == "ok" for report in reports)
+    summary = f"Valid runs: {valid} of {len(reports)}."
+    return "\n".join([*_table(reports), summary, "", *_plot(reports)]).rstrip()
 
 
 def _table(reports: Sequence[Report]) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """Reads a suite file, and says which key is wrong and why."""
 
+import difflib
 import json
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from runners.errors import InputError
 from runners.suite import limits
-from runners.suite.schema import Suite
+from runners.suite.schema import Benchmark, Suite
 from runners.suite.usable import check_usable, check_values
 from runners.suite.variables import VarValue, resolve
 
@@ -116,7 +117,9 @@ def _describe(problem: Mapping[str, Any], document: dict[str, Any]) -> str:
 def _reason(problem: Mapping[str, Any]) -> str:
     match problem["type"]:
         case "extra_forbidden":
-            return "unknown key"
+            *table, key = problem["loc"]
+            near = difflib.get_close_matches(key, _keys_of(table), n=1)
+            return f"unknown key; did you mean {near[0]}?" if near else "unknown key"
         case "missing" | "union_tag_not_found":
             return "this key is required"
         case "union_tag_invalid":
@@ -129,3 +132,17 @@ def _reason(problem: Mapping[str, Any]) -> str:
             return "write each one as [[benchmark]], with double brackets"
     message: str = problem["msg"]
     return f"{message[0].lower()}{message[1:]} (got {problem['input']!r:.60})"
+
+
+def _keys_of(table: Sequence[str | int]) -> list[str]:
+    """The keys that the suite, one of its own tables or a benchmark may have."""
+    kinds = get_args(get_args(Benchmark)[0])
+    match table:
+        case []:
+            return list(Suite.model_fields)
+        case ["needs" | "install" as name]:
+            return list(type(getattr(Suite(), name)).model_fields)
+        case ["benchmark", _, kind]:
+            (model,) = (k for k in kinds if kind in get_args(k.model_fields["kind"].annotation))
+            return list(model.model_fields)
+    return []

@@ -35,8 +35,9 @@ def changed_stage(base: CaseResult, head: CaseResult, *, slower: bool) -> str:
     stage = max(excess, key=lambda name: excess[name])
     if excess[stage] <= _NOTABLE * sum(before.values()):
         return ""
-    times = f"{duration(before[stage])} → {duration(after[stage])}"
-    where = f"{in_words(stage)} ({stage})"
+    times = f"{_seen(before[stage])} → {_seen(after[stage])}"
+    words = in_words(stage)
+    where = words if stage in words else f"{words} ({stage})"
     text = f"for a lone request, slowed by sampling, the change lies in {where}: {times}"
     old, new = (_functions(result, stage) for result in (base, head))
     moves = {key: sign * (new.get(key, 0) - host * old.get(key, 0)) for key in old | new}
@@ -51,7 +52,7 @@ def changed_stage(base: CaseResult, head: CaseResult, *, slower: bool) -> str:
 def findings(base: CaseResult, head: CaseResult) -> list[Finding]:
     before, after = _same_stages(base, head)
     rows = [
-        [stage, duration(before[stage]), duration(seconds), signed(seconds - before[stage])]
+        [stage, _seen(before[stage]), _seen(seconds), signed(seconds - before[stage])]
         for stage, seconds in after.items()
     ]
     title = "Stages of a lone request's time to its first token, which sampling lengthens"
@@ -59,6 +60,11 @@ def findings(base: CaseResult, head: CaseResult) -> list[Finding]:
     if (old := Speedscope.of(base)) and (new := Speedscope.of(head)):
         tables.append(_changed_functions(old, new))
     return [table for table in tables if table.rows]
+
+
+def _seen(seconds: float) -> str:
+    """What no sample caught may still have taken time."""
+    return duration(seconds) if seconds else "not seen"
 
 
 def _same_stages(base: CaseResult, head: CaseResult) -> list[dict[str, float]]:
@@ -89,8 +95,7 @@ def _changed_functions(base: Speedscope, head: Speedscope) -> Finding:
     }
     ranked = sorted((key for key in excess if excess[key] > least), key=lambda key: -excess[key])
     rows = [
-        [*key, duration(before.get(key, 0)), duration(after.get(key, 0))]
-        for key in ranked[:_MOST_ROWS]
+        [*key, _seen(before.get(key, 0)), _seen(after.get(key, 0))] for key in ranked[:_MOST_ROWS]
     ]
     title = "Functions that changed under load: sampled totals, over all requests and processes"
     return Finding(title=title, columns=["Function", "File", "Base", "Head"], rows=rows)

@@ -75,7 +75,7 @@ def test_a_huge_verdict_is_cut_to_fit_and_keeps_its_link(scene):
     job.save()
     attend_to_forges()
     comment = scene.forge.own_comment(proposal)
-    assert all(part in comment for part in ("2000 regression", "left out", "[Full comparison]"))
+    assert all(part in comment for part in ("2000 regressions", "left out", "[Full comparison]"))
 
 
 @on_github

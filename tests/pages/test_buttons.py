@@ -9,7 +9,7 @@ from dashboard.pages.widgets.access import sentence
 from dashboard.projects.sync import sync
 from runners.errors import InputError
 from tests.support.api import ScriptedWorker, result
-from tests.support.pages import P
+from tests.support.pages import P, figures
 
 TABLE = "Model,Concurrency,Output tok/s\nbig,10,713.45\n"
 
@@ -141,3 +141,28 @@ def test_a_series_that_moved_gets_a_tile_ahead_of_a_steady_startup_time(
 def test_an_error_starts_with_a_capital_unless_it_starts_with_a_name():
     assert sentence(InputError("cannot read it")) == "Cannot read it."
     assert sentence(InputError("vllm has no waiver 3")) == "vllm has no waiver 3."
+
+
+def test_no_button_or_page_leads_to_a_chart_of_a_series_without_points(
+    press, api, repo, admin_client
+):
+    api.upload(repo.root, result(2))
+    page = f"{P}/results/{Result.objects.get().pk}/"
+    assert ">Trend<" in admin_client.get(page).text
+    assert len(figures(admin_client.get(f"{P}/trends/"))) == 1
+    press(f"{page}hide/", change="hide")
+    analyse()
+    assert ">Trend<" not in admin_client.get(page).text
+    for address in (f"{P}/", f"{P}/trends/"):
+        assert "Charts appear with the first valid result" in admin_client.get(address).text
+
+
+def test_compare_lists_each_measured_pair_of_commits_once(press, project, repo, admin_client):
+    ScriptedWorker().claim()
+    head = repo.commit("Make it faster")
+    sync(project)
+    for button in ({}, {"profile": ""}):
+        press(f"{P}/compare/measure/?head={head}", **button)
+    page = admin_client.get(f"{P}/compare/").text
+    assert page.count(f"compare/?base={repo.root}&amp;head={head}") == 1
+    assert "Make it faster" in page

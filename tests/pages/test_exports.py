@@ -5,8 +5,12 @@ import html
 import io
 import re
 
+import pytest
+
 from dashboard.models import Point, Series
+from dashboard.pages.compare.findings import finding_tables
 from dashboard.projects.sync import sync
+from runners.protocol.findings import Finding
 from tests.support.api import result
 from tests.support.pages import P
 from tests.support.zoo import MEAN_ONLY, TWINS
@@ -59,3 +63,20 @@ def test_no_export_glues_values_together(showcase, admin_client):
                     (query, n) for n, v in row.items() if re.search("[·→]", v) and n != "What"
                 }
     assert (glued, len(tables) > 15) == (set(), True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted"),
+    [
+        (["+1.50 s", "-20.0 ms", "not seen"], [{"A (s)": v} for v in ("1.5", "-0.02", "")]),
+        (["6 → 1,200"], [{"A": "1200.0", "A at base": "6.0"}]),
+        (["9.00 µs → 2.00 s"], [{"A (s)": "2.0", "A at base (s)": "9e-06"}]),
+        (["1.10", "2"], [{"A": "1.10"}, {"A": "2"}]),
+        (["absent", "2"], [{"A": "absent"}, {"A": "2"}]),
+        (["2 smaller"], [{"A": "2 smaller"}]),
+    ],
+)
+def test_a_findings_times_and_counts_are_exported_as_numbers(cells, wanted):
+    [table] = finding_tables([Finding(title="T", columns=["A"], rows=[[each] for each in cells])])
+    assert [row[0].text for row in table.rows] == cells
+    assert list(csv.DictReader(io.StringIO(table.as_csv()))) == wanted

@@ -75,3 +75,11 @@ def test_cases_with_only_a_request_rate_are_compared_by_it(project, repo, api, a
     [row] = exported(admin_client, "csv=hardware")
     assert float(row["Request throughput (relative change)"]) == 1
     assert "leave out the cases of big" in admin_client.get(f"{P}/models/").text
+
+
+def test_the_page_opens_on_two_values_that_have_a_case_in_common(project, repo, api, admin_client):
+    api.upload(repo.root, served(900, engine="a", frames=4), hardware="a100")
+    api.upload(repo.root, served(500, engine="b"), served(1000, engine="c"))
+    [row] = exported(admin_client, "csv=hardware")
+    assert float(row["Output throughput (relative change)"]) == 1
+    assert "engine: c against b" in admin_client.get(f"{P}/models/").text

@@ -99,7 +99,8 @@ def test_a_sweep_sends_new_prompts_at_each_load_and_draws_the_curve(tmp_path, ca
     assert (other.params["input_len"], "image_size" in other.params) == (32, True)
     assert "media_tokens" in {check.name for check in other.checks}
     assert max(request["in_flight"] for request in recorded(tmp_path / "log")[1]) <= 4
-    plot = capsys.readouterr().out.partition("against throughput")[2]
+    table, _, plot = capsys.readouterr().out.partition("against throughput")
+    assert "Valid runs: 2 of 2." in table
     assert {"a", "b"} <= set(plot)
 
 

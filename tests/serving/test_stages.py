@@ -69,9 +69,9 @@ def staged(*, sampled=True, **times):
 @pytest.mark.parametrize(
     ("base", "head", "named"),
     [
-        ({"hashing": 0.001}, {"processor": 0.2}, "(processor): 10.0 ms → 200 ms"),
-        ({}, {"hashing": 0.2}, "(hashing): 0 s → 200 ms"),
-        ({}, {"encoder": 0.04, "prefill": 0.2}, "(prefill): 50.0 ms → 240 ms"),
+        ({"hashing": 0.001}, {"processor": 0.2}, "in the processor: 10.0 ms → 200 ms"),
+        ({}, {"hashing": 0.2}, "in hashing: not seen → 200 ms"),
+        ({}, {"encoder": 0.04, "prefill": 0.2}, "in prefill: 50.0 ms → 240 ms"),
     ],
 )
 def test_a_stage_that_one_side_never_showed_hides_no_change(base, head, named):

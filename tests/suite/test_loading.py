@@ -16,7 +16,9 @@ COMMAND = '[[benchmark]]\nname = "a"\nkind = "command"\ncommand = "true"\n'
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        (COMMAND + "warmpu = 3", "benchmark 'a': warmpu: unknown key"),
+        (COMMAND + "warmpu = 3", "benchmark 'a': warmpu: unknown key; did you mean warmup?"),
+        ("[instal]", "instal: unknown key; did you mean install?"),
+        ("[install]\ncomands = []", "install.comands: unknown key; did you mean commands?"),
         (
             COMMAND + "threshold = 3",
             'threshold: expected a percentage between 0 and 100, such as "3%"',

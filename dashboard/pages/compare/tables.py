@@ -1,4 +1,4 @@
-"""Open pull requests, a comparison as a forest plot, and the tables of its evidence."""
+"""What there is to compare, and a comparison as a forest plot."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -6,15 +6,25 @@ from dataclasses import replace
 
 from dashboard.gates.comparison import Compared
 from dashboard.gates.differences import Difference
-from dashboard.models import Candidate, MergeGroup, Project, PullRequest, PullStanding
+from dashboard.models import (
+    Candidate,
+    Commit,
+    Job,
+    MergeGroup,
+    Project,
+    PullRequest,
+    PullStanding,
+    Purpose,
+)
 from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.table import Cell, Column, Interval, Table
 from dashboard.series.names import metric_name
-from runners.protocol.findings import Finding
 from runners.protocol.verdicts import CaseVerdict
 
 # The plot spans at least this change to either side, and at most this ratio.
 _NARROWEST, _WIDEST = math.log(1.1), math.log(10)
+# The list of recent comparisons is made from so many jobs.
+_RECENT_JOBS = 200
 
 Row = tuple[Compared, CaseVerdict]
 
@@ -112,26 +122,6 @@ def _interval(verdict: CaseVerdict, reach: float) -> Interval | None:
     return Interval(middle, min(places), max(places), _tone(verdict))
 
 
-def finding_tables(findings: Sequence[Finding]) -> list[Table]:
-    return [
-        Table(
-            f"finding-{number}",
-            finding.title,
-            [Column(name, _style(finding, index)) for index, name in enumerate(finding.columns)],
-            [list(map(Cell, row)) for row in finding.rows if len(row) == len(finding.columns)],
-            limit=6,
-        )
-        for number, finding in enumerate(findings, 1)
-    ]
-
-
-def _style(finding: Finding, index: int) -> str:
-    texts = [row[index] for row in finding.rows if index < len(row) and row[index]]
-    if all(text.lstrip("+-")[:1].isdigit() for text in texts):
-        return "number"
-    return "path" if any("." in text or "_" in text for text in texts) else "wide"
-
-
 def difference_table(differences: Sequence[Difference]) -> Table:
     columns = [Column("What"), Column("Base", "path"), Column("Head", "path")]
     rows = [[Cell(each.name), Cell(each.base), Cell(each.head)] for each in differences]
@@ -176,6 +166,28 @@ def queue_table(project: Project, groups: Iterable[MergeGroup]) -> Table:
         for group in groups
     ]
     return Table("queue", "The merge queue", columns, rows, limit=20)
+
+
+def recent_table(project: Project) -> Table:
+    """The pairs of commits that gates and people have had measured, newest first."""
+    gated = project.jobs.filter(purpose=Purpose.GATE).select_related("base", "commit")
+    newest: dict[tuple[Commit, Commit], Job] = {}
+    for job in gated.defer("work", "verdicts").order_by("-pk")[:_RECENT_JOBS]:
+        if job.base:
+            newest.setdefault((job.base, job.commit), job)
+    columns = [Column("Head", "wide"), Column("Base"), Column("Asked", "number")]
+    rows = [
+        [
+            replace(
+                cells.commit(project, head, subject=True),
+                url=links.comparison(project, base.sha, head.sha),
+            ),
+            Cell(base.sha[:7], base.sha, style="code"),
+            cells.moment(job.created_at),
+        ]
+        for (base, head), job in newest.items()
+    ]
+    return Table("recent", "Recent comparisons", columns, rows, limit=8)
 
 
 def _standing(candidate: Candidate) -> Cell:

@@ -20,7 +20,8 @@ from dashboard.jobs.holdups import holdups
 from dashboard.models import Commit, Project
 from dashboard.outbox.links import link_to
 from dashboard.pages.compare import tables as verdicts
-from dashboard.pages.compare.tables import pull_table, queue_table
+from dashboard.pages.compare.findings import finding_tables
+from dashboard.pages.compare.tables import pull_table, queue_table, recent_table
 from dashboard.pages.widgets import links, query, responses
 from dashboard.pages.widgets.access import action, admins_only, members_only, project_page
 from dashboard.pages.widgets.evidence.charts import evidence_charts, flame_of
@@ -117,6 +118,7 @@ def _choice(request: HttpRequest, project: Project, context: dict[str, object]) 
     more = {
         "pulls": pull_table(project, opened),
         "queue": queue_table(project, queued),
+        "recent": recent_table(project),
         "baseline": baseline_of(project),
     }
     return responses.page(request, "compare_choice.html", context | more)
@@ -150,7 +152,7 @@ def _evidence(gate: Gate, chosen: Compared, metric: str) -> dict[str, object]:
     threshold = Policy(gate.project).threshold(verdict.benchmark, verdict.metric)
     return {
         "chosen": chosen,
-        "findings": verdicts.finding_tables(findings),
+        "findings": finding_tables(findings),
         "charts": list(evidence_charts(sides, verdict.metric, threshold)),
         "flame": flame_of(sides.get("base"), sides["head"]) if head else None,
         "sides": [(n, stored[n], Speedscope.KEY in each.artifacts) for n, each in sides.items()],

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.gzip import gzip_page
 
 from dashboard.gates.differences import conditions_of, packages_of
-from dashboard.models import Project, Result
+from dashboard.models import Point, Project, Result
 from dashboard.models.jobs import HISTORY_PURPOSES
 from dashboard.pages.results import tables
 from dashboard.pages.results.imports import Imports, module_table
@@ -15,6 +15,7 @@ from dashboard.pages.results.telemetry import telemetry_charts
 from dashboard.pages.widgets import links, query, responses
 from dashboard.pages.widgets.access import action, members_only, project_page
 from dashboard.pages.widgets.evidence.charts import evidence_charts, flame_of
+from dashboard.pages.widgets.evidence.startup import ALONE
 from dashboard.pages.widgets.forms import ChangeForm
 from dashboard.series.ingest.storing import set_hidden
 from dashboard.series.names import metric_order
@@ -41,16 +42,17 @@ def result_detail(request: HttpRequest, project: Project, pk: int) -> HttpRespon
     main = sorted(main_metrics(reported.metrics), key=metric_order)
     metric = query.text(request, "metric") or next(iter(main), "")
     serving = ServingArtifacts.read(reported.artifacts)
+    charted = Point.objects.filter(series__case=result.case).exists()
     context = {
         "project": project,
         "result": result,
         "reported": reported,
-        "trend": links.trend(project, result.case),
+        "trend": charted and links.trend(project, result.case),
         "headlines": [(name, reported.metrics[name]) for name in main[:_HEADLINES]],
         "metrics": tables.metric_table(project, result, reported),
         "ratio": result.reference and Reference(**result.reference).ratio(reported, "wall_time"),
         "checks": tables.check_table(reported),
-        "charts": list(evidence_charts({"result": reported}, metric)),
+        "charts": list(evidence_charts({ALONE: reported}, metric)),
         "imports": tree and Imports.of(tree),
         "flame": flame_of(None, reported),
         "traced": TorchTrace.KEY in reported.artifacts,

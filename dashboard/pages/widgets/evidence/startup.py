@@ -9,6 +9,8 @@ from runners.verdicts.artifacts.import_tree import ARROW
 from runners.verdicts.startup.evidence import counted, signed
 from runners.verdicts.startup.import_diff import Dependency, ImportChange
 
+# What a result is called when it is set against no other.
+ALONE = "result"
 _MOST_BARS = 8
 
 
@@ -37,7 +39,7 @@ def phases_chart(title: str, sides: Mapping[str, Mapping[str, float]]) -> Chart:
         "yaxis": figure.rows_axis(map(metric_name, names)),
     }
     height = 40 + len(names) * (10 + 16 * len(sides))
-    return Chart(title, "", data, layout, keys if len(sides) > 1 else [], "lower", height)
+    return Chart(title, "", data, layout, [] if [*sides] == [ALONE] else keys, "lower", height)
 
 
 def import_changes_chart(changes: Sequence[ImportChange]) -> Chart:

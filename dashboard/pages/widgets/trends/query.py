@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from django.core.paginator import Page, Paginator
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest
 
 from dashboard.models import Point, Project, Series
@@ -95,7 +96,7 @@ class TrendQuery:
 
     def page(self, shelf: SeriesIndex, size: int, first: Mapping[int, float] = {}) -> TrendPage:
         """Charts of the series in `first` lead, by the weight that it gives them."""
-        panels, menus = arranged(shelf, self.filters, self.overlay)
+        panels, menus = self._panels(shelf), arranged(shelf, self.filters, self.overlay)[1]
 
         def weight(panel: Panel) -> float:
             return max((first[s.pk] for s in panel.series if s.pk in first), default=-math.inf)
@@ -109,16 +110,24 @@ class TrendQuery:
 
     def series(self, index: SeriesIndex) -> list[Series]:
         """Those of every page, with the noise that they have now."""
-        panels = _with_current_noise(arranged(index, self.filters, self.overlay)[0])
+        panels = _with_current_noise(self._panels(index))
         return [each for panel in panels for each in panel.series]
 
     def points(self, index: SeriesIndex, size: int) -> Table:
         """Those of every page of `size` charts, as far back as any page goes."""
-        pages = Paginator(arranged(index, self.filters, self.overlay)[0], size)
+        pages = Paginator(self._panels(index), size)
         paged = [[each for panel in page for each in panel.series] for page in pages]
         windows = [self.zoom or self._window(series) for series in paged]
         whole = Window(min(each.start for each in windows), max(each.end for each in windows))
         return point_table([each for series in paged for each in series], whole)
+
+    def _panels(self, index: SeriesIndex) -> list[Panel]:
+        """A series can outlive its points, if they were hidden or their import was undone."""
+        unplaced = Series.objects.filter(case__project=self.project, summary__position=None)
+        points = Point.objects.filter(series=OuterRef("pk"))
+        empty = set(unplaced.exclude(Exists(points)).values_list("pk", flat=True))
+        panels = arranged(index, self.filters, self.overlay)[0]
+        return [panel for panel in panels if any(each.pk not in empty for each in panel.series)]
 
     def _window(self, series: list[Series]) -> Window:
         """It runs to the tip, since the newest commits may be broken ones."""
