@@ -8,8 +8,8 @@ from django.db.models import Exists, OuterRef
 from dashboard.incidents.gaps import Gaps
 from dashboard.incidents.membership import Span
 from dashboard.incidents.shifts import known_shifts
-from dashboard.models import Point, Series, Shift, Summary
-from dashboard.models.incidents import REAL
+from dashboard.models import Direction, Point, Series, Shift, Summary
+from dashboard.models.incidents import REAL, STANDING
 from dashboard.series.points import last_points
 from dashboard.series.policy import Policy, Watch
 from runners.stats.suspicion import NOISE_POINTS
@@ -25,6 +25,7 @@ def take(shifts: Sequence[Shift], policy: Policy) -> None:
     within([shift for shift in shifts if shift.status in (Status.DISMISSED, Status.ENVIRONMENT)])
     _around([shift for shift in shifts if shift.status in REAL])
     _before([shift for shift in shifts if shift.status == Status.ENVIRONMENT], policy)
+    _before_recoveries([shift for shift in shifts if shift.status == Status.CONFIRMED], policy)
     _acquit_environment([s for s in shifts if s.gap and s.status == Status.CONFIRMED])
 
 
@@ -79,6 +80,32 @@ def _before(moved: Sequence[Shift], policy: Policy) -> None:
             watch = Watch(series, policy.threshold(series.case.benchmark, series.metric), None)
             last = [span for span in stretch.without(rerun) if span.after == end]
             gaps.suspect(watch, last, (shift.old_value, shift.new_value))
+    gaps.save()
+
+
+def _before_recoveries(confirmed: Sequence[Shift], policy: Policy) -> None:
+    """A gain closes an earlier loss only if no second loss lies unseen between the two.
+
+    That would take lucky points from the second loss up to the gain, so those are rerun.
+    """
+    if not confirmed:
+        return
+    series, new = {s.series_id: s.series for s in confirmed}, {s.pk for s in confirmed}
+    gaps = Gaps()
+    for pk, known in known_shifts(set(series)).items():
+        standing = [s for s in known if s.status in STANDING and not s.recovered]
+        losses = [s for s in standing if s.direction == Direction.REGRESSION]
+        rerun = [Span.of(s) for s in known if s.gap or s.status != Status.DISMISSED]
+        for gain in (s for s in standing if s.direction == Direction.IMPROVEMENT and s.paired):
+            end = Span.of(gain).before
+            starts = [Span.of(loss).after for loss in losses if new & {loss.pk, gain.pk}]
+            if (start := min(starts, default=end)) >= end:
+                continue
+            dots = last_points([pk], _LUCKY_POINTS + 1, until=end)[pk]
+            stretch = Span(max(start, dots[0].position if dots else end), end)
+            threshold = policy.threshold(series[pk].case.benchmark, series[pk].metric)
+            level = gain.old_value
+            gaps.suspect(Watch(series[pk], threshold, None), stretch.without(rerun), (level, level))
     gaps.save()
 
 

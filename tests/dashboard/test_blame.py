@@ -591,3 +591,16 @@ def test_a_move_of_the_environment_does_not_explain_a_later_step_to_another_leve
     Shift.objects.filter(after__position=6).delete()
     assert Shift.objects.get(status="environment").after.position == 4
     assert follow_commits(lab, seconds, *[1] * 5) == [(7, 7, "open")]
+
+
+def test_a_gain_does_not_close_a_loss_while_lucky_points_hide_a_second_one(lab):
+    lab, truth = lab(every(app=1), 1), [0, 0, 0, 0, 1, 1, 2, 1]
+    for position, level in enumerate([0, 0, 0, 1, 1, 1, 0]):
+        if position:
+            lab.push(1)
+        lab.worker.report(lab.worker.claim(), [result(*around(1.3**level))])
+        analyse()
+        lab.run(lambda position, *_: 1.3 ** truth[position])
+    losses = [each for each in lab.incidents() if each["direction"] == "regression"]
+    states = {each["culprit"]: each["state"] for each in losses}
+    assert states == {lab.sha(4): "open", lab.sha(6): "fixed"}
