@@ -15,7 +15,7 @@ from runners.worker.config import forks_allowed
 from runners.worker.taker import introduce
 
 LOCAL_HARDWARE = "local"
-_OWN_CHECKOUT = Path(__file__).resolve().parent.parent
+_OWN_CHECKOUT = Path(__file__).resolve().parents[2]
 _OWN_COMMITS = 5
 
 logger = logging.getLogger(__name__)

@@ -1,5 +1,5 @@
 from dashboard.cli import first_start
-from dashboard.models import Job, Priority
+from dashboard.models import Job, Priority, Project
 from dashboard.projects.following import follow
 from tests.support.api import ScriptedWorker, result
 
@@ -17,3 +17,9 @@ def test_its_own_jobs_wait_for_a_users_unless_someone_asks_for_them(state, repo,
         order.append(assignment["project"])
         worker.report(assignment, [result(1)])
     assert order == ["demo", "pacewatch", *["demo"] * 3, *["pacewatch"] * 4]
+
+
+def test_a_first_start_from_this_checkout_queues_its_last_five_commits(state):
+    first_start.follow_own_repository()
+    assert Project.objects.get().name == "pacewatch"
+    assert len({job.commit_id for job in Job.objects.filter(benchmark="help")}) == 5
