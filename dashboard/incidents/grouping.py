@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef
 
 from dashboard.incidents import membership, recovery
 from dashboard.incidents.explanations import explain
-from dashboard.incidents.membership import Member
+from dashboard.incidents.membership import Member, Span
 from dashboard.models import (
     Commit,
     Direction,
@@ -57,7 +57,35 @@ def part(incident: Incident, shifts: Collection[int]) -> None:
     )
     leaving.update(incident=None)
     incident.parted.add(*leaving.values_list("series", flat=True))
-    file_all(list(leaving.select_related("series__case", "before", "after").order_by("pk")))
+    left = list(leaving.select_related("series__case", "before", "after").order_by("pk"))
+    file_all(left)
+    for shift in left:
+        if shift.series_id == incident.opened_for_id and shift.incident_id != incident.pk:
+            text = (
+                f"{shift.series} on {shift.series.case.hardware} showed no change at these "
+                f"commits, and goes on as incident {shift.incident_id}."
+            )
+            incident.events.create(kind=Kind.NARROWED, text=text)
+
+
+def keep_for_its_opener(incident: Incident, lead: Shift) -> None:
+    """Moves the paired series out if bisection led away from the upload that opened it.
+
+    Links that were sent for that upload then still lead to it.
+    """
+    standing = incident.shifts.standing().prefetch_related("before", "after")
+    members = {each.series_id: Member.of(each) for each in standing}
+    opener = members.get(incident.opened_for_id or 0)
+    if not opener or opener.paired or opener.fits(Span.of(lead)):
+        return
+    paired = [each.pk for each in members.values() if each.paired]
+    Shift.objects.filter(pk__in=paired).update(incident=None)
+    refresh(incident)
+    part(incident, paired)
+    lead.refresh_from_db()
+    assert lead.incident, "filing gives every shift one"
+    lead.incident.probes.add(*incident.probes.all())
+    incident.probes.clear()
 
 
 def withdraw(shift: Shift) -> None:
@@ -73,7 +101,10 @@ def withdraw_all(shifts: Sequence[Shift]) -> None:
 
 def open_incident(shift: Shift) -> Incident:
     incident = shift.after.project.incidents.create(
-        direction=shift.direction, first=_child(shift.before), last=shift.after
+        direction=shift.direction,
+        first=_child(shift.before),
+        last=shift.after,
+        opened_for_id=shift.series_id,
     )
     proof = "Confirmed in pairs." if shift.status == Shift.Status.CONFIRMED else "Unconfirmed."
     incident.events.create(kind=Kind.OPENED, text=f"{describe(shift)}. {proof}")

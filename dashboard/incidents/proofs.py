@@ -63,9 +63,11 @@ def place_lead(incident: Incident, lead: Shift, steps: Sequence[Step], policy: P
     lead.save()
     Shift.objects.bulk_create(parts)
     gaps.save()
+    probes = list(incident.probes.values_list("pk", flat=True))
+    if main:
+        grouping.keep_for_its_opener(incident, lead)
     grouping.refresh_all([incident.pk], [lead.series_id])
     grouping.file_all(parts)
-    probes = list(incident.probes.values_list("pk", flat=True))
     for part in parts:
         assert part.incident, "filing gives every shift one"
         part.incident.probes.add(*probes)

@@ -58,6 +58,8 @@ class Incident(models.Model):
     probes = models.ManyToManyField(Job, related_name="+")
     # The series that left it, because they did not change at its commits.
     parted = models.ManyToManyField(Series, related_name="+")
+    # The series that its first notice named. Null for one that was restored, or opened by 0.1.0.
+    opened_for = models.ForeignKey(Series, models.SET_NULL, null=True, related_name="+")
 
     state = models.CharField(max_length=16, choices=IncidentState, default=IncidentState.OPEN)
     # Whether a person chose the state.

@@ -604,3 +604,29 @@ def test_a_gain_does_not_close_a_loss_while_lucky_points_hide_a_second_one(lab):
     losses = [each for each in lab.incidents() if each["direction"] == "regression"]
     states = {each["culprit"]: each["state"] for each in losses}
     assert states == {lab.sha(4): "open", lab.sha(6): "fixed"}
+
+
+def test_an_incident_stays_with_the_upload_that_opened_it(lab):
+    lab = lab(commits=17)
+    for position in range(1, 18):
+        level = 1.4 if position >= 7 else 1
+        lab.api.upload(lab.sha(position), result(*around(level), benchmark="imported"))
+    analyse()
+    opened = Incident.objects.get()
+    assert follow_commits(lab, slows(app=11)) == [(7, 7, "open"), (11, 11, "open")]
+    assert [shift.series.case.benchmark for shift in opened.shifts.all()] == ["imported"]
+    other = Incident.objects.exclude(pk=opened.pk).get()
+    assert (other.proved, other.probes.exists(), opened.probes.exists()) == (True, True, False)
+    assert not Incident.objects.get(pk=opened.pk).confirmed
+
+
+def test_an_incident_says_where_the_series_that_opened_it_has_gone(lab):
+    lab = lab(every(cheap=16, dear=16), 17)
+    seconds = slows(cheap=11, dear=5)
+    run_until(lab, seconds, lambda job: job.purpose == "bisect" and not act(lab, job, "cancel"))
+    first, dear = Incident.objects.get(), Series.objects.get(case__benchmark="dear")
+    Incident.objects.update(opened_for=dear)
+    act(lab, Job.objects.get(state="cancelled"), "rerun")
+    assert follow_commits(lab, seconds) == [(5, 5, "open"), (11, 11, "open")]
+    moved = f"goes on as incident {dear.shifts.standing().get().incident_id}."
+    assert first.events.filter(text__endswith=moved).count() == 1
