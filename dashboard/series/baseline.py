@@ -13,6 +13,8 @@ class Baseline:
     # A tag, or the start of a pinned commit's SHA.
     name: str
     pinned: bool
+    # Whether `name` is off the default branch, so that `commit` only stands for it.
+    stands_in: bool = False
 
 
 def baseline_of(project: Project) -> Baseline | None:
@@ -20,8 +22,8 @@ def baseline_of(project: Project) -> Baseline | None:
     if project.baseline:
         commit = branch_point(project.baseline)
         name = project.baseline.tag or str(project.baseline)
-        return Baseline(commit, name, True) if commit else None
+        return Baseline(commit, name, True, commit != project.baseline) if commit else None
     for tag in release_tags(project):
         if commit := line_commit(tag):
-            return Baseline(commit, tag.name, False)
+            return Baseline(commit, tag.name, False, commit.pk != tag.commit_id)
     return None

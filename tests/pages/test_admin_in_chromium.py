@@ -111,7 +111,7 @@ def test_tokens_and_users_are_made_once_and_a_new_user_chooses_a_password(site, 
     press(page, "Add the user")
     expect(page.get_by_role("alert")).to_contain_text("already exists")
     press(page, "Make admin")
-    expect(page.get_by_role("status")).to_have_text("member is promoted.")
+    expect(page.get_by_role("status")).to_have_text("member now has the role admin.")
 
     page.context.clear_cookies()
     page.goto(link)

@@ -3,6 +3,7 @@
 import pytest
 from django.utils import timezone
 
+from dashboard.accounts.users import add_user
 from dashboard.incidents.analysis import analyse
 from dashboard.models import Budget, Result, Waiver
 from dashboard.pages.widgets.access import sentence
@@ -80,13 +81,16 @@ def test_hiding_a_paired_result_says_that_its_verdict_stands(press, api, repo):
     assert "still stands" in press(hide, change="hide")
 
 
-def test_a_baseline_on_a_side_branch_names_the_commit_that_stands_for_it(press, project, repo):
+def test_a_baseline_on_a_side_branch_names_the_commit_that_stands_for_it(
+    press, project, repo, admin_client
+):
     repo.git("switch", "-qc", "topic")
     repo.commit()
     repo.git("switch", "-q", "main")
     sync(project)
     said = press(f"{P}/settings/baseline/", commit="topic")
     assert f"is not on main, so drift is measured from {repo.root[:10]}" in said
+    assert f"Drift is measured from {repo.root[:10]}," in admin_client.get(f"{P}/settings/").text
 
 
 def test_an_incident_whose_commit_left_the_branch_is_not_called_noise(admin_client, project):
@@ -97,6 +101,7 @@ def test_an_incident_whose_commit_left_the_branch_is_not_called_noise(admin_clie
     project.commits.update(position=None)
     for address in (f"{P}/incidents/{incident.pk}/", f"{P}/incidents/?state=noise"):
         assert ">withdrawn<" in admin_client.get(address).text
+    assert "No incident matches" in admin_client.get(f"{P}/incidents/?state=open").text
 
 
 def test_the_list_of_pull_requests_tells_a_waiver_from_a_pass(admin_client, project):
@@ -166,3 +171,10 @@ def test_compare_lists_each_measured_pair_of_commits_once(press, project, repo, 
     page = admin_client.get(f"{P}/compare/").text
     assert page.count(f"compare/?base={repo.root}&amp;head={head}") == 1
     assert "Make it faster" in page
+
+
+def test_an_empty_overview_offers_a_viewer_nothing_that_is_refused(project, client):
+    client.force_login(add_user("reader", admin=False, viewer=True))
+    project.jobs.all().delete()
+    page = client.get(f"{P}/").text
+    assert ("A member can measure" in page, f"{P}/imports/" in page) == (True, False)

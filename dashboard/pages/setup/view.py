@@ -8,6 +8,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from dashboard.accounts import tokens, users
+from dashboard.accounts.roles import role_of
 from dashboard.configuration.changes import Change, change_project
 from dashboard.models import Project, Token
 from dashboard.pages.setup import new_secret
@@ -105,4 +106,6 @@ def change_user(request: HttpRequest, pk: int) -> str:
     user = get_object_or_404(User, pk=pk)
     change = ChangeForm(request.POST, *_USER_CHANGES).change()
     users.change_user(user, **_USER_CHANGES[change])
-    return f"{user} is {change.removesuffix('e')}ed."
+    if "active" in _USER_CHANGES[change]:
+        return f"{user} is {change}d."
+    return f"{user} now has the role {role_of(User.objects.get(pk=pk))}."
