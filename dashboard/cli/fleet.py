@@ -48,7 +48,7 @@ def _status(_: argparse.Namespace) -> None:
     for hardware in fleet:
         limit = "no budget" if hardware.budget_hours is None else f"of {hardware.budget_hours:g} h"
         print(
-            f"{hardware.name}: {hardware.used_hours:.1f} h used today ({limit}), "
+            f"{hardware.name}: {hardware.used_hours:.2f} h used today ({limit}), "
             f"{hardware.queued} queued{', a pool of throwaway workers' if hardware.pool else ''}"
         )
         for each in hardware.workers:

@@ -5,6 +5,7 @@ from pydantic import TypeAdapter, ValidationError
 from dashboard import wakeups
 from dashboard.jobs import states
 from dashboard.models import Budget, Job, Worker
+from dashboard.models.jobs import LIVE_FOR
 from runners.errors import InputError
 from runners.protocol.fields import HardwareName
 
@@ -21,7 +22,10 @@ def set_draining(worker: Worker, draining: bool) -> None:
 def retire(worker: Worker) -> None:
     """Marks a worker as gone for good. Its results stay, and it is active again if it checks in."""
     if worker.live:
-        raise InputError(f"{worker} is still running. Drain it, stop it, and then retire it.")
+        raise InputError(
+            f"{worker} was heard within the last {LIVE_FOR.total_seconds():.0f} seconds. "
+            "Drain it and stop it, and retire it once it has been silent for that long."
+        )
     worker.retired = True
     worker.save(update_fields=["retired"])
 

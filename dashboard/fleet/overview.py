@@ -1,5 +1,6 @@
 """What the fleet is doing now."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -70,7 +71,10 @@ def fleet(projects: QuerySet[Project]) -> list[HardwareStatus]:
     found = []
     for name in sorted(names - {""}):
         durations = Durations(name)
-        shapes = {shape: count for hardware, shape, count in counts if hardware == name}
+        shapes: Counter[str] = Counter()
+        for hardware, shape, count in counts:
+            if hardware in (name, ""):  # One that was queued before any worker came is anyone's.
+                shapes[shape] += count
         durations.look_up({*shapes, *(attempt.job.shape for attempt in attempts)})
         seconds = sum((durations.longest(shape) or 0) * count for shape, count in shapes.items())
         found.append(

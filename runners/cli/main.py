@@ -77,7 +77,7 @@ def _run(words: list[str]) -> int:
                 _attach(subparser, name, module_name)
         args, extra = parser.parse_known_args(words)
         if extra:
-            hint = " (put each command in quotes)" if words[0] == "time" else ""
+            hint = " (quote each command that has options)" if words[0] == "time" else ""
             subparsers.choices.get(words[0], parser).error(
                 f"unrecognized arguments: {' '.join(extra)}{hint}"
             )

@@ -104,6 +104,7 @@ def _follow(client: Client, project: str, header: Header) -> bool:
     except RefusedError as error:
         raise InputError(
             f"there is no project {project!r}, and creating it failed ({error}). "
-            f"On the server, run `pacewatch project add {project} REPO`, then import again."
+            f"On the server, run `pacewatch project add {project} REPO`, with --branch or --suite "
+            "if that is the cause, and then import again."
         ) from None
     return True

@@ -127,3 +127,11 @@ def test_old_logs_and_artifacts_go_but_results_and_a_releases_artifacts_stay(fle
         kept.append((len(logs), Artifact.objects.count(), Result.objects.count()))
     assert kept == [(2, 2, 2), (0, 2, 2), (0, 1, 2)]
     assert Artifact.objects.get().result.commit.tags.exists()
+
+
+def test_jobs_from_before_any_worker_count_as_queued_for_the_first(state, repo, capsys):
+    repo.commits(2)
+    follow("demo", str(repo.path), backfill=3)
+    ScriptedWorker().claim()
+    main(["fleet"])
+    assert ", 2 queued" in capsys.readouterr().out
