@@ -75,14 +75,15 @@ def format_quantity(value: float, unit: str) -> str:
     if scaled == 0 or (name in ("count", "B") and scaled == round(scaled)):
         decimals = 0
     else:
-        decimals = min(9, max(0, 2 - math.floor(math.log10(abs(scaled)))))
+        rounded = float(f"{abs(scaled):.3g}")  # 99.99 is written like 100.
+        decimals = min(9, max(0, 2 - math.floor(math.log10(rounded))))
     number = f"{scaled:,.{decimals}f}"
     return number if name in ("", "count") else f"{number} {name}"
 
 
 def format_change(change: float) -> str:
     """A relative change, where 0.031 is +3.1%."""
-    return f"{change:+.1%}" if abs(change) < 1 else f"{change:+,.0%}"
+    return f"{change:+z.1%}" if abs(change) < 1 else f"{change:+,.0%}"
 
 
 def parse_quantity(text: str) -> tuple[float, str] | None:

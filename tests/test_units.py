@@ -15,6 +15,7 @@ from runners.units import format_quantity, parse_quantity, stored_unit
         (3 * 2**29, "B", "1.50 GiB"),
         (1204, "count", "1,204"),
         (0, "s", "0 s"),
+        (0.09999, "s", "100 ms"),
     ],
 )
 def test_quantities_are_readable(value, unit, text):

@@ -49,7 +49,7 @@ def set_budget(hardware: str, hours: float | None) -> None:
         raise InputError(
             f"a budget is a number of hours above 0, not {hours:g}. To stop all work, drain."
         )
-    states.unmark_over_budget(Job.objects.filter(hardware=hardware))
+    states.unmark_over_budget(Job.objects.filter(hardware__in=[hardware, ""]))
     wakeups.wake_workers()
 
 

@@ -77,9 +77,15 @@ class Comparison:
 
     @property
     def waivable(self) -> list[CaseVerdict]:
-        """The gate's own cases, and those that are shown beside them."""
-        own = {case.key for case in self.gate.cases}
-        return [*self.gate.cases, *(case for case in self.verdict.cases if case.key not in own)]
+        """The gate's own cases, and those that are shown beside them or in their place."""
+        own = {case.key: case for case in self.gate.cases}
+        return [*self.gate.cases, *(c for c in self.verdict.cases if own.get(c.key) != c)]
+
+    @property
+    def has_pairs_that_the_gate_lacks(self) -> bool:
+        """Whether one of the gate's cases is shown by the pairs of a confirmation or a probe."""
+        unpaired = {case.key for case in self.gate.cases if not case.pairs}
+        return any(case.pairs and case.key in unpaired for case in self.verdict.cases)
 
 
 def comparison_of(gate: Gate) -> Comparison:

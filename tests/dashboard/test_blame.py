@@ -630,3 +630,16 @@ def test_an_incident_says_where_the_series_that_opened_it_has_gone(lab):
     assert follow_commits(lab, seconds) == [(5, 5, "open"), (11, 11, "open")]
     moved = f"goes on as incident {dear.shifts.standing().get().incident_id}."
     assert first.events.filter(text__endswith=moved).count() == 1
+
+
+def test_a_regression_that_an_incidents_pairs_show_can_be_waived_as_shown(lab, admin_client):
+    lab = lab(commits=17)
+    follow_commits(lab, slows(app=11))
+    address = f"/projects/demo/compare/?base={lab.sha(10)}&head={lab.sha(11)}"
+    shown = admin_client.get(address)
+    assert "These pairs were taken for an incident" in shown.text
+    waive = unescape(re.search(r'action="([^"]*/waive/[^"]*)"', shown.text)[1])
+    admin_client.post(waive, {"reason": "Worth it"})
+    after = admin_client.get(address)
+    assert after.context["comparison"].verdict.waived
+    assert "does not cover" not in after.text

@@ -1,6 +1,7 @@
 import pytest
 
 from dashboard.fleet.retention import delete_expired
+from dashboard.jobs import states
 from dashboard.jobs.leasing import expire_abandoned
 from dashboard.models import Artifact, Budget, Result, Worker
 from dashboard.projects.following import follow
@@ -135,3 +136,10 @@ def test_jobs_from_before_any_worker_count_as_queued_for_the_first(state, repo, 
     ScriptedWorker().claim()
     main(["fleet"])
     assert ", 2 queued" in capsys.readouterr().out
+
+
+def test_removing_a_budget_frees_jobs_from_before_any_worker_too(state, repo):
+    project = follow("demo", str(repo.path), backfill=1)
+    states.mark_over_budget(project.jobs.all())
+    assert main(["fleet", "budget", "h100", "none"]) == 0
+    assert list(project.jobs.values_list("hardware", "message")) == [("", "")]

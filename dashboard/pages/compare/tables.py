@@ -20,6 +20,7 @@ from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.table import Cell, Column, Interval, Table
 from dashboard.series.names import metric_name
 from runners.protocol.verdicts import CaseVerdict
+from runners.verdicts.startup.evidence import counted
 
 # The plot spans at least this change to either side, and at most this ratio.
 _NARROWEST, _WIDEST = math.log(1.1), math.log(10)
@@ -94,7 +95,7 @@ def _basis(verdict: CaseVerdict) -> str:
     if verdict.waived or verdict.indirect:
         return "waived" if verdict.waived else "indirect"
     if verdict.pairs:
-        return f"{verdict.pairs} pairs"
+        return counted(verdict.pairs, "pair")
     if verdict.reason == "not_measured":
         return "not measured"
     if verdict.head is not None and verdict.base is None:

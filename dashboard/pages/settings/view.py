@@ -150,7 +150,8 @@ def set_baseline(request: HttpRequest, project: Project) -> str:
             f"{project.baseline} is not on {project.branch}, so drift is measured from "
             f"{branch_point(project.baseline)}, where its branch left."
         )
-    return f"Drift is measured from {project.baseline or 'the last release tag'}."
+    name = project.baseline and (project.baseline.tag or project.baseline)
+    return f"Drift is measured from {name or 'the last release tag'}."
 
 
 @admins_only
