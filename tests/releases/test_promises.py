@@ -11,8 +11,11 @@ from pathlib import Path
 import pytest
 
 from runners import __version__
+from tests.releases.conftest import RELEASES
 
 ROOT = Path(__file__).parents[2]
+# For what does not depend on the release, or only the first one's data needs.
+first_release_only = pytest.mark.parametrize("release", [RELEASES / "0.1.0"], ids=["0.1.0"])
 
 
 @pytest.fixture
@@ -54,19 +57,21 @@ def assert_whole(stack, release):
 
 
 def test_this_version_is_recorded():
-    assert (ROOT / "tests" / "fixtures" / "releases" / __version__).is_dir()
+    assert (RELEASES / __version__).is_dir()
 
 
 def test_its_database_opens_whole(stack, release, database):
     names = sql(database, "SELECT name FROM sqlite_master WHERE type = 'table'")
     tables = [name for (name,) in names if name.startswith("dashboard_")]
-    before = {name: set(sql(database, f"SELECT id FROM {name}")) for name in tables}
+    before = {name: set(sql(database, f"SELECT rowid FROM {name}")) for name in tables}
     stack.run("token", "list")
-    assert all(ids <= set(sql(database, f"SELECT id FROM {name}")) for name, ids in before.items())
+    for name, ids in before.items():
+        assert ids <= set(sql(database, f"SELECT rowid FROM {name}"))
     stack.up("--no-worker")
     assert_whole(stack, release)
 
 
+@first_release_only
 def test_its_series_get_summaries_and_its_points_one_host_each(stack, database):
     columns = "case_id, commit_id, purpose, settings, status, details, hidden, created_at"
     where = "purpose = 'backfill' AND status = 'ok' ORDER BY id LIMIT 1"
@@ -93,6 +98,7 @@ def test_its_export_restores_whole(stack, release):
     assert_whole(stack, release)
 
 
+@first_release_only
 def test_sqlite_is_backed_up_before_a_migration_and_only_then(stack, database):
     sql(database, "DELETE FROM django_migrations WHERE app = 'sessions'")
     sql(database, "DROP TABLE django_session")
@@ -106,6 +112,7 @@ def test_sqlite_is_backed_up_before_a_migration_and_only_then(stack, database):
     assert (bool(sql(backup, sessions)), bool(sql(database, sessions))) == (False, True)
 
 
+@first_release_only
 def test_a_database_from_a_later_version_is_left_alone(stack, database):
     sql(database, "INSERT INTO django_migrations VALUES (999, 'dashboard', '9999', '2030-01-01')")
     assert "a newer Pacewatch" in stack.run("token", "list", code=2).stderr
