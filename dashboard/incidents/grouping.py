@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from dashboard.incidents import membership, recovery
 from dashboard.incidents.explanations import explain
@@ -14,6 +14,7 @@ from dashboard.models import (
     Incident,
     IncidentEvent,
     IncidentState,
+    Point,
     Shift,
     Summary,
 )
@@ -138,6 +139,10 @@ def refresh(incident: Incident) -> None:
         incident.state, incident.triaged = IncidentState.NOISE, False
         text = f"{incident.last} is not on {incident.project.branch}."
         incident.events.create(kind=Kind.WITHDRAWN, text=text)
+    elif not stands and incident.triaged and state in UNRESOLVED and _lost_its_results(incident):
+        incident.state, incident.triaged = IncidentState.NOISE, False
+        text = "The results that showed it were hidden, or their import was undone."
+        incident.events.create(kind=Kind.WITHDRAWN, text=text)
     elif not incident.triaged:
         if not stands and state == IncidentState.OPEN:
             incident.state = IncidentState.NOISE
@@ -152,6 +157,17 @@ def refresh(incident: Incident) -> None:
         incident.save(update_fields=["explanation"])
     recovery.review_state(incident)
     incident.outdate_summaries()
+
+
+def _lost_its_results(incident: Incident) -> bool:
+    """Whether history alone had shown it, by points that no longer exist."""
+    shifts = incident.shifts.all()
+    at_ends = (
+        Exists(Point.objects.filter(series=OuterRef("series"), commit=OuterRef(end)))
+        for end in ("before", "after")
+    )
+    kept = Q(rerun__isnull=False) | Q(*at_ends)
+    return shifts.exists() and not shifts.filter(kept).exists()
 
 
 def _homes(shifts: Sequence[Shift]) -> Iterator[tuple[Incident, Sequence[Shift]]]:

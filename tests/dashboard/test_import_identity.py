@@ -173,7 +173,8 @@ def test_undoing_leaves_no_trace_and_the_files_can_come_again(api, commits):
     assert [report["stored"] for report in send(api, *contents)] == [1, 1, 1]
 
 
-def test_undoing_a_wrong_number_withdraws_its_incident(project, repo, api):
+@pytest.mark.parametrize("triaged", [False, True])
+def test_undoing_a_wrong_number_withdraws_its_incident(project, repo, api, triaged):
     rows = [f"{sha},{1 + n % 3 / 500}" for n, sha in enumerate(repo.commits(12))]
     wrong = [f"{sha},{9 + n % 3 / 500}" for n, sha in enumerate(repo.commits(6))]
     sync(project)
@@ -181,9 +182,11 @@ def test_undoing_a_wrong_number_withdraws_its_incident(project, repo, api):
         [report] = send(api, "\n".join(["Commit,Time (s)", *part]))
     analyse()
     assert len(api.items("incidents", state="open")) == 1
+    if triaged:
+        project.incidents.update(state="acknowledged", triaged=True)
     api.post(f"imports/{report['import_id']}/undo", {})
     analyse()
-    assert api.items("incidents", state="open") == []
+    assert [each["state"] for each in api.items("incidents")] == ["noise"]
 
 
 def test_files_that_the_command_sends_in_parts_are_one_import(project, api):

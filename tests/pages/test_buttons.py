@@ -27,10 +27,12 @@ def press(admin_client, project):
 
 
 @pytest.mark.parametrize("hours", ["many", "nan", "inf", "0", "-1", "1\0"])
-def test_a_wrong_budget_leaves_the_old_one_and_an_empty_one_removes_it(press, hours):
+def test_a_wrong_budget_leaves_the_old_one_and_an_empty_one_removes_it(press, admin_client, hours):
     assert press("/fleet/budget/", hardware="h100", hours=" 7.5 ") == "h100 may use 7.5 h a day."
     assert "number of hours" in press("/fleet/budget/", hardware="h100", hours=hours)
     assert Budget.objects.get().hours == 7.5
+    press("/fleet/budget/", hardware="h100", hours="0.001")
+    assert 'value="0.001"' in admin_client.get("/fleet/").text
     assert press("/fleet/budget/", hardware="h100", hours="") == "h100 has no limit."
 
 

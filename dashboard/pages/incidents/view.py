@@ -48,6 +48,7 @@ def incident_detail(request: HttpRequest, project: Project, pk: int) -> HttpResp
 def triage_incident(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
     incident, form = _incident(project, pk), TriageForm(request.POST)
     if not form.is_valid():
+        messages.error(request, "Nothing was saved. The triage form says why.")
         return _page(request, project, incident, form)
     try:
         triage(incident, request.user.get_username(), form.edits(), form.seen())
