@@ -23,6 +23,7 @@ from runners.protocol.verdicts import CaseVerdict
 Place = tuple[str, str]
 
 _KEPT_SECONDS = 24 * 3600
+_NONE_AT_HEAD = "Head has no upload of it, or only a hidden one."
 
 
 class Stored(BaseModel):
@@ -110,9 +111,7 @@ def _judge(gate: Gate, suite_metrics: int, paired: Collection[Place]) -> Stored:
     for case, results in histories.base.items():
         if case in wanted and case not in histories.head:
             stored.uploads += _not_uploaded(case, results, policy)
-            stored.notes.append(
-                f"{case} on {case.hardware} was uploaded for base, but not for head."
-            )
+            stored.notes.append(f"{case} on {case.hardware} was uploaded for base. {_NONE_AT_HEAD}")
     return stored
 
 
@@ -126,7 +125,7 @@ def _not_uploaded(case: Case, base: list[Result], policy: Policy) -> list[CaseVe
             metric=metric,
             verdict="inconclusive",
             reason="not_measured",
-            explanation="It was uploaded for base, but not for head.",
+            explanation=f"It was uploaded for base. {_NONE_AT_HEAD}",
         )
         for metric in policy.watched_metrics(case, names) or ["status"]
     ]

@@ -87,6 +87,11 @@ def keep_for_its_opener(incident: Incident, lead: Shift) -> None:
     assert lead.incident, "filing gives every shift one"
     lead.incident.probes.add(*incident.probes.all())
     incident.probes.clear()
+    text = (
+        f"{lead.series} on {lead.series.case.hardware} shared this incident for a while. "
+        f"Bisection placed its change elsewhere, so it goes on as incident {lead.incident_id}."
+    )
+    incident.events.create(kind=Kind.NARROWED, text=text)
 
 
 def withdraw(shift: Shift) -> None:

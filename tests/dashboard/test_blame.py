@@ -618,6 +618,7 @@ def test_an_incident_stays_with_the_upload_that_opened_it(lab):
     other = Incident.objects.exclude(pk=opened.pk).get()
     assert (other.proved, other.probes.exists(), opened.probes.exists()) == (True, True, False)
     assert not Incident.objects.get(pk=opened.pk).confirmed
+    assert opened.events.order_by("pk").last().text.endswith(f"goes on as incident {other.pk}.")
 
 
 def test_an_incident_says_where_the_series_that_opened_it_has_gone(lab):

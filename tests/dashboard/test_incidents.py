@@ -144,7 +144,7 @@ def test_small_losses_add_up_against_the_last_release_or_a_pinned_commit(
     assert (pinned["pinned"], pinned["series"][0]["outcome"]) == (True, "pass")
 
 
-def test_an_accepted_change_is_the_new_baseline(api, commits):
+def test_an_accepted_change_is_the_new_baseline(api, commits, admin_client):
     upload(api, commits, STEP)
     assert (
         Api("admin").put("baseline", {"commit": commits[5]})["series"][0]["outcome"] == "regression"
@@ -152,6 +152,7 @@ def test_an_accepted_change_is_the_new_baseline(api, commits):
     api.patch(f"incidents/{Incident.objects.get().pk}", {"state": "accepted"})
     (series,) = api.get("drift")["series"]
     assert (series["since"], series["outcome"]) == (commits[30], "pass")
+    assert f", since {commits[30][:7]}" in admin_client.get("/projects/demo/").text
 
 
 def test_only_an_admin_can_waive_a_failure_and_only_with_a_reason(api, commits):

@@ -1,7 +1,9 @@
 import csv
 import io
 
+from dashboard.models import Result
 from dashboard.projects.sync import sync
+from dashboard.series.ingest.storing import set_hidden
 from tests.support.api import result
 from tests.support.pages import P, figures
 
@@ -83,3 +85,10 @@ def test_the_page_opens_on_two_values_that_have_a_case_in_common(project, repo, 
     [row] = exported(admin_client, "csv=hardware")
     assert float(row["Output throughput (relative change)"]) == 1
     assert "engine: c against b" in admin_client.get(f"{P}/models/").text
+
+
+def test_with_every_result_hidden_the_page_asks_for_one(project, repo, api, admin_client):
+    api.upload(repo.root, served(900))
+    set_hidden(Result.objects.get(), True)
+    assert "No serving result yet" in admin_client.get(f"{P}/models/").text
+    assert "Clear a filter" in admin_client.get(f"{P}/models/?hardware=l4").text

@@ -41,7 +41,7 @@ def models(request: HttpRequest, project: Project) -> HttpResponse:
     compared = versus(request, index, rows, statistic)
     context = {
         "project": project,
-        "measured": bool(every),
+        "measured": bool(rows or (every and (at or mistake or filters.given()))),
         "mistake": mistake,
         "at": at,
         "menus": menus(filters, every),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dashboard.models import Project
+from dashboard.models import Commit, Project
 from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.table import Cell, Column, Table
 from dashboard.series.drift import Drift
@@ -17,6 +17,7 @@ def drift_table(
     limit: int,
     total: int | None = None,
     models: ModelNames | None = None,
+    baseline: Commit | None = None,
 ) -> Table:
     names = models or ModelNames.among(each.series.case for each in drifts)
     columns = [
@@ -25,10 +26,14 @@ def drift_table(
         Column("Verdict", shown=False),
     ]
 
+    def restarted(drift: Drift) -> bool:
+        return baseline is not None and drift.since != baseline
+
     def row(drift: Drift) -> list[Cell]:
         series, judged = drift.series, drift.judgement
         case = series.case
         about = {"Hardware": case.hardware, "Metric": series.metric, "Since": drift.since.sha}
+        levels = " → ".join(format_quantity(v, series.unit) for v in (judged.base, judged.head))
         return [
             Cell(
                 case_name(series.case, ["model"]),
@@ -43,10 +48,14 @@ def drift_table(
             cells.change(
                 None if judged.absolute else judged.change,
                 cells.tone_of(judged.outcome),
-                " → ".join(format_quantity(v, series.unit) for v in (judged.base, judged.head)),
+                f"{levels}, since {drift.since.sha[:7]}" if restarted(drift) else levels,
                 details={},
             ),
             Cell(judged.outcome),
         ]
 
-    return Table("drift", title, columns, list(map(row, drifts)), limit=limit, total=total)
+    foot = "Each end rests on up to three points."
+    if any(map(restarted, drifts)):
+        foot += " Drift starts again after a change that was accepted, or that the host made."
+    rows = list(map(row, drifts))
+    return Table("drift", title, columns, rows, limit=limit, total=total, foot=foot)

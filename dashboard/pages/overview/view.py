@@ -75,7 +75,13 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         "heat_rows": len(heat),
         "baseline": baseline,
         "drift": drift_table(
-            project, title, listed_drifts, rows, drifts.count(), summary.index.models
+            project,
+            title,
+            listed_drifts,
+            rows,
+            drifts.count(),
+            summary.index.models,
+            baseline.commit if baseline else None,
         ),
         "ranges": ["10", "100", "500"],
         "menus": arranged(summary.index, asked.filters, asked.overlay)[1],
