@@ -125,7 +125,7 @@ def _not_uploaded(case: Case, base: list[Result], policy: Policy) -> list[CaseVe
             metric=metric,
             verdict="inconclusive",
             reason="not_measured",
-            explanation=f"It was uploaded for base. {_NONE_AT_HEAD}",
+            explanation=f"This case was uploaded for base. {_NONE_AT_HEAD}",
         )
         for metric in policy.watched_metrics(case, names) or ["status"]
     ]

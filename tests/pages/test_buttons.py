@@ -1,5 +1,8 @@
 """What the pages' buttons send, and what a wrong value is told."""
 
+import html
+import re
+
 import pytest
 from django.utils import timezone
 
@@ -175,8 +178,12 @@ def test_compare_lists_each_measured_pair_of_commits_once(press, project, repo, 
     assert "Make it faster" in page
 
 
-def test_an_empty_overview_offers_a_viewer_nothing_that_is_refused(project, client):
+def test_an_empty_project_offers_a_viewer_nothing_that_is_refused(project, client):
     client.force_login(add_user("reader", admin=False, viewer=True))
     project.jobs.all().delete()
-    page = client.get(f"{P}/").text
-    assert ("A member can measure" in page, f"{P}/imports/" in page) == (True, False)
+    assert "A member can measure" in client.get(f"{P}/").text
+    pages = ["", "trends/", "models/", "compare/?head=main", "incidents/", "commits/", "jobs/"]
+    text = "".join(client.get(f"{P}/{page}").text for page in pages)
+    links = set(re.findall(r'<a [^>]*href="(/[^"#]*)', text))
+    assert len(links) > len(pages)
+    assert {link for link in links if client.get(html.unescape(link)).status_code >= 400} == set()

@@ -33,4 +33,4 @@ def test_imports_that_cost_nothing_get_no_chart(project, repo, admin_client, mic
     imports = {"modules": [["app", -1, 1000], ["other", 0, microseconds]], "own": ["app"]}
     Api("write").upload(repo.root, result(1.0, artifacts={"imports": imports}))
     shown = admin_client.get(f"{P}/results/{Result.objects.get().pk}/").text
-    assert ("Costliest imports" in shown) == charted
+    assert ("Costliest dependencies" in shown) == charted

@@ -12,7 +12,7 @@ _MEANINGS = {
     IncidentState.OPEN: "Open",
     IncidentState.ACKNOWLEDGED: "Acknowledged: someone is on it",
     IncidentState.ACCEPTED: "Accepted: the new level is the baseline",
-    IncidentState.NOISE: "Noise: nothing really changed",
+    IncidentState.NOISE: "Noise: the change was not real, or its results were taken back",
     IncidentState.FIXED: "Fixed",
 }
 

@@ -73,8 +73,9 @@ def _ranking(names: list[str], seconds: list[float], about: list[str], labels: l
         "xaxis": {"showticklabels": False, "showgrid": False, "range": span},
         "yaxis": figure.rows_axis(names),
     }
-    subtitle = "each including the modules that it imports"
-    return Chart("Costliest imports", subtitle, [trace], layout, [], "lower", 24 + 27 * len(names))
+    subtitle = "each with all its modules and what they import; not the project's own code"
+    height = 24 + 27 * len(names)
+    return Chart("Costliest dependencies", subtitle, [trace], layout, [], "lower", height)
 
 
 def _chain(chain: Sequence[str]) -> str:
