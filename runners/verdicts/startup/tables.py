@@ -39,7 +39,8 @@ def largest_costs_of(result: CaseResult, heading: str, count: int) -> list[Findi
     tables = []
     if stacks := Speedscope.of(result):
         rows = [[c.name, c.file, duration(c.seconds)] for c in own_costs(stacks, count)]
-        title = f"{heading}, by the project's function that incurs them (sampled)"
+        caveat = "sampled, which misses the first moments of a run"
+        title = f"{heading}, by the project's function that incurs them ({caveat})"
         tables.append(Finding(title=title, columns=["Function", "File", "Time"], rows=rows))
     if profile := CallProfile.of(result):
         rows = [
