@@ -26,7 +26,8 @@ def _column(name: str, texts: Sequence[str]) -> tuple[Column, list[Cell]]:
     read = [[parse_quantity(part) for part in text.split(" → ")] for text in texts]
     found = [parts for parts in read if all(parts)]
     units = {part[1] for parts in found for part in parts if part}
-    # A version or an answer can look like a number. A column of counts holds nothing else.
+    # A version or an answer can look like a number. So without a unit, a column is taken for
+    # numbers only if every cell that is filled holds whole ones.
     counts = len(found) == sum(map(bool, texts)) and "." not in "".join(texts)
     if len(units) != 1 or not (all(units) or counts):
         return Column(name, _style(texts)), list(map(Cell, texts))

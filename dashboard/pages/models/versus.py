@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from django.http import HttpRequest
 
@@ -35,8 +36,9 @@ def versus(
     values = {n: sorted({_value(row.case, n) for row in rows} - {""}, key=natural) for n in names}
     if not (axes := [name for name in names if len(values[name]) > 1]):
         return Versus([], None)
-    axis = _chosen(request, "by", axes, lambda name: bool(_rivals(rows, name)))
-    rivals = _rivals(rows, axis)
+    rivals_by = cache(partial(_rivals, rows))
+    axis = _chosen(request, "by", axes, lambda name: bool(rivals_by(name)))
+    rivals = rivals_by(axis)
     first = _chosen(request, "against", values[axis], lambda v: any(v in each for each in rivals))
     others = [value for value in values[axis] if value != first]
     second = _chosen(request, "compare", others, lambda v: any({first, v} <= r for r in rivals))

@@ -122,7 +122,7 @@ class TrendQuery:
         return point_table([each for series in paged for each in series], whole)
 
     def _panels(self, index: SeriesIndex) -> list[Panel]:
-        """A series can outlive its points, if they were hidden or their import was undone."""
+        """Those that have a point. A series stays after its results are hidden or undone."""
         unplaced = Series.objects.filter(case__project=self.project, summary__position=None)
         points = Point.objects.filter(series=OuterRef("pk"))
         empty = set(unplaced.exclude(Exists(points)).values_list("pk", flat=True))
