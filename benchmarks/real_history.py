@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks import real_runs
+from benchmarks.neighbours import bursty_neighbours
 from benchmarks.targets import report
 from runners.stats.noise import estimate_noise
 
@@ -44,9 +45,10 @@ def main() -> None:
     args = parser.parse_args()
     lab, record = real_runs.Lab(args), real_runs.Record(args.record, args.seconds)
     commits = lab.repository.text("rev-list", "--first-parent", "--reverse", args.commits).split()
-    for commit in commits[len(record.rows) :]:
-        if record.has_time():
-            record.add(partial(point, lab, args.commits.partition("..")[0], commit))
+    with bursty_neighbours(args.neighbours):
+        for commit in commits[len(record.rows) :]:
+            if record.has_time():
+                record.add(partial(point, lab, args.commits.partition("..")[0], commit))
     if len(record.rows) > 5:
         summarise(record.rows)
 

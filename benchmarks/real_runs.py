@@ -34,6 +34,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--suite", type=Path, required=True)
     add("--var", action="append", default=[], metavar="NAME=VALUE")
     add("--benchmark", help="default: the first that is gated")
+    add("--neighbours", type=int, default=0, help="bursty processes to run beside")
     add("--record", type=Path, required=True, help="a file of JSON lines to add to")
     add("--seconds", type=float, default=math.inf, help="start nothing new after this long")
 

@@ -39,7 +39,6 @@ def main() -> None:
     parser.add_argument("base")
     parser.add_argument("head")
     parser.add_argument("--count", type=int, default=20, help="how many the record should hold")
-    parser.add_argument("--neighbours", type=int, default=0, help="bursty processes to run beside")
     real_runs.add_options(parser)
     args = parser.parse_args()
     lab, record = real_runs.Lab(args), real_runs.Record(args.record, args.seconds)
