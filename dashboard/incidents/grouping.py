@@ -92,6 +92,8 @@ def keep_for_its_opener(incident: Incident, lead: Shift) -> None:
         f"Bisection placed its change elsewhere, so it goes on as incident {lead.incident_id}."
     )
     incident.events.create(kind=Kind.NARROWED, text=text)
+    text = f"Until now it was part of incident {incident.pk}, which keeps the triage entered there."
+    lead.incident.events.create(kind=Kind.NARROWED, text=text)
 
 
 def withdraw(shift: Shift) -> None:
@@ -139,22 +141,13 @@ def refresh(incident: Incident) -> None:
     state = incident.state
     strays = membership.fit(incident)
     stands = incident.shifts.standing().exists()
-    if not (stands or incident.on_branch) and state in UNRESOLVED:
-        # Whoever acknowledged it did not decide this, so it reopens if the commits return.
+    if not stands and state in UNRESOLVED and (why := _reason_to_withdraw(incident)):
+        # Whoever acknowledged it did not decide this, so it reopens if the change returns.
         incident.state, incident.triaged = IncidentState.NOISE, False
-        text = f"{incident.last} is not on {incident.project.branch}."
-        incident.events.create(kind=Kind.WITHDRAWN, text=text)
-    elif not stands and incident.triaged and state in UNRESOLVED and _lost_its_results(incident):
-        incident.state, incident.triaged = IncidentState.NOISE, False
-        text = "The results that showed it were hidden, or their import was undone."
-        incident.events.create(kind=Kind.WITHDRAWN, text=text)
-    elif not incident.triaged:
-        if not stands and state == IncidentState.OPEN:
-            incident.state = IncidentState.NOISE
-            incident.events.create(kind=Kind.WITHDRAWN, text="History no longer shows the change.")
-        elif stands and state == IncidentState.NOISE:
-            incident.state = IncidentState.OPEN
-            incident.events.create(kind=Kind.REOPENED, text="History shows the change again.")
+        incident.events.create(kind=Kind.WITHDRAWN, text=why)
+    elif stands and state == IncidentState.NOISE and not incident.triaged:
+        incident.state = IncidentState.OPEN
+        incident.events.create(kind=Kind.REOPENED, text="History shows the change again.")
     incident.save()
     part(incident, strays)
     if incident.confirmed and (explanation := explain(incident)) != incident.explanation:
@@ -162,6 +155,15 @@ def refresh(incident: Incident) -> None:
         incident.save(update_fields=["explanation"])
     recovery.review_state(incident)
     incident.outdate_summaries()
+
+
+def _reason_to_withdraw(incident: Incident) -> str:
+    """For an incident in which no shift stands. Later points alone do not overrule a person."""
+    if not incident.on_branch:
+        return f"{incident.last} is not on {incident.project.branch}."
+    if _lost_its_results(incident):
+        return "The results that showed it were hidden, or their import was undone."
+    return "" if incident.triaged else "History no longer shows the change."
 
 
 def _lost_its_results(incident: Incident) -> bool:
@@ -192,7 +194,7 @@ def _homes(shifts: Sequence[Shift]) -> Iterator[tuple[Incident, Sequence[Shift]]
         shifts = [shift for shift in shifts if shift.series_id in taken]
         if not shifts:
             return
-    yield open_incident(shifts[0]), shifts
+    yield open_incident(max(shifts, key=lambda shift: abs(shift.change or 0))), shifts
 
 
 def _overlapping(shift: Shift) -> list[Incident]:

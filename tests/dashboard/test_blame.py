@@ -606,19 +606,27 @@ def test_a_gain_does_not_close_a_loss_while_lucky_points_hide_a_second_one(lab):
     assert states == {lab.sha(4): "open", lab.sha(6): "fixed"}
 
 
-def test_an_incident_stays_with_the_upload_that_opened_it(lab):
+def test_an_incident_stays_with_the_upload_that_opened_it(lab, admin_client):
     lab = lab(commits=17)
     for position in range(1, 18):
         level = 1.4 if position >= 7 else 1
         lab.api.upload(lab.sha(position), result(*around(level), benchmark="imported"))
     analyse()
     opened = Incident.objects.get()
+    page, promise = f"/projects/demo/incidents/{opened.pk}/", "opened for Wall time · imported"
+    run_until(
+        lab, slows(app=11), lambda job: job.purpose == "bisect" and not act(lab, job, "cancel")
+    )
+    assert promise in admin_client.get(page).text
+    act(lab, Job.objects.get(state="cancelled"), "rerun")
     assert follow_commits(lab, slows(app=11)) == [(7, 7, "open"), (11, 11, "open")]
     assert [shift.series.case.benchmark for shift in opened.shifts.all()] == ["imported"]
     other = Incident.objects.exclude(pk=opened.pk).get()
     assert (other.proved, other.probes.exists(), opened.probes.exists()) == (True, True, False)
     assert not Incident.objects.get(pk=opened.pk).confirmed
     assert opened.events.order_by("pk").last().text.endswith(f"goes on as incident {other.pk}.")
+    assert other.events.filter(text__contains=f"was part of incident {opened.pk}").exists()
+    assert promise not in admin_client.get(page).text
 
 
 def test_an_incident_says_where_the_series_that_opened_it_has_gone(lab):

@@ -9,8 +9,9 @@ from django.views.decorators.http import require_POST
 
 from dashboard.incidents.coverage import coverage
 from dashboard.incidents.headlines import brief_headlines, headlines
+from dashboard.incidents.membership import final_span
 from dashboard.incidents.triage import ConflictError, triage
-from dashboard.models import Direction, Incident, IncidentState, Project
+from dashboard.models import Direction, Incident, IncidentState, Point, Project
 from dashboard.pages.incidents import tables
 from dashboard.pages.incidents.forms import TriageForm
 from dashboard.pages.widgets import links, query, responses
@@ -21,7 +22,7 @@ from dashboard.pages.widgets.trends.panels import panels_of
 
 _PER_PAGE = 50
 _CHARTS = 2
-_MOST_SUSPECTS = 10
+_MOST_SUSPECTS = 11
 
 
 @project_page
@@ -63,6 +64,12 @@ def _incident(project: Project, pk: int) -> Incident:
     return get_object_or_404(incidents, pk=pk)
 
 
+def _may_split(incident: Incident) -> bool:
+    """Whether its series share it only until bisection, which may be paused, has ended."""
+    unsettled = incident.confirmed and not (incident.culprit or final_span(incident))
+    return unsettled and incident.shifts.standing().count() > 1
+
+
 def _page(
     request: HttpRequest, project: Project, incident: Incident, form: TriageForm
 ) -> HttpResponse:
@@ -82,6 +89,9 @@ def _page(
         "headline": headline,
         "suspects": list(dict.fromkeys([incident.first, incident.last])),
         "comparison": links.page(project, "compare", **headline.compared(list(probes))),
+        "has_results": probes or not order or Point.objects.filter(series__in=order).exists(),
+        "may_split": _may_split(incident),
+        "opener": next((s for s in headline.shifts if s.series_id == incident.opened_for_id), None),
         "shifts": tables.shift_table(project, headline.shifts, incident),
         "bisection": tables.probe_table(
             project, list(probes), lead.series if lead else None, list(order)
@@ -91,9 +101,12 @@ def _page(
     }
     if incident.on_branch:
         span = (incident.first.position or 0, incident.last.position or 0)
+        # A longer list is followed by its last commit, which takes the place of one.
+        listed = _MOST_SUSPECTS - (headline.commits > _MOST_SUSPECTS)
+        charts = trend_charts(project, panels[:_CHARTS], headline.window, Look())
         context |= {
-            "suspects": project.commits.on_branch().filter(position__range=span)[:_MOST_SUSPECTS],
-            "charts": trend_charts(project, panels[:_CHARTS], headline.window, Look()),
+            "suspects": project.commits.on_branch().filter(position__range=span)[:listed],
+            "charts": [chart for chart in charts if chart.data],
             "reach": tables.reach_table(coverage(incident)),
         }
     return responses.page(request, "incident.html", context)
