@@ -102,9 +102,18 @@
     plot.on("plotly_deselect", () => picked?.note.isConnected || toast(""));
   };
 
+  // The legend entries that are switched off. They stay off when a filter replaces their chart.
+  const hidden = new Set();
+  const entry = (key) => {
+    const [title, subtitle] = key.closest(".chart").querySelector("figcaption span").children;
+    return [title.textContent, subtitle.textContent.split(" · ")[0], key.dataset.group].join("\n");
+  };
+
   // Hides the lines that the legend has switched off, and fits the axis to the rest.
   const applyLegend = (plot, data, layout) => {
-    const off = [...plot.parentNode.querySelectorAll("[aria-pressed=false]")].map((key) => key.dataset.group);
+    const keys = [...plot.parentNode.querySelectorAll("[data-group]")];
+    for (const key of keys) key.ariaPressed = String(!hidden.has(entry(key)));
+    const off = keys.filter((key) => hidden.has(entry(key))).map((key) => key.dataset.group);
     for (const trace of data) trace.visible = !off.includes(trace.legendgroup ?? trace.name);
     const ends = Object.entries(layout.meta?.ranges ?? {}).flatMap(([group, range]) => (off.includes(group) ? [] : range));
     if (off.length && ends.length) layout.yaxis.range = [Math.min(...ends), Math.max(...ends)];
@@ -148,7 +157,7 @@
   document.addEventListener("click", ({ target }) => {
     const chart = target.closest(".chart");
     if (target.matches("[data-group]")) {
-      target.ariaPressed = String(target.ariaPressed === "false");
+      if (!hidden.delete(entry(target))) hidden.add(entry(target));
       draw(chart.querySelector(".plot"));
     } else if (target.matches("[data-enlarge]")) {
       target.textContent = chart.classList.toggle("large") ? "Shrink" : "Enlarge";

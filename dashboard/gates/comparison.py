@@ -70,6 +70,17 @@ class Comparison:
         return any(case.indirect for case in self.verdict.cases)
 
     @property
+    def unused_jobs(self) -> list[Job]:
+        """The jobs whose every verdict gave way to another job's."""
+        shown = {(each.key, each.change, each.pairs) for each in self.verdict.cases}
+        return [
+            job
+            for job in ([] if self.indirect else self.jobs)
+            if all(each.pairs for each in job.case_verdicts)
+            and not any((each.key, each.change, each.pairs) in shown for each in job.case_verdicts)
+        ]
+
+    @property
     def may_get_more_pairs(self) -> bool:
         asked = (job for job in self.jobs if job.purpose == Purpose.GATE)
         newest = {(job.benchmark, job.hardware): job for job in asked}

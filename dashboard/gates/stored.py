@@ -18,6 +18,7 @@ from dashboard.models import Artifact, Case, Purpose, Result
 from dashboard.series.policy import Policy
 from runners.protocol.fields import digest
 from runners.protocol.verdicts import CaseVerdict
+from runners.verdicts.startup.evidence import counted
 
 # A benchmark's name and a hardware.
 Place = tuple[str, str]
@@ -108,10 +109,17 @@ def _judge(gate: Gate, suite_metrics: int, paired: Collection[Place]) -> Stored:
     for each in measured:
         stored.measured[each.case.key], notes = judge_history(gate, each, family)
         stored.notes += notes
-    for case, results in histories.base.items():
-        if case in wanted and case not in histories.head:
-            stored.uploads += _not_uploaded(case, results, policy)
-            stored.notes.append(f"{case} on {case.hardware} was uploaded for base. {_NONE_AT_HEAD}")
+    lacking = [case for case in histories.base if case in wanted and case not in histories.head]
+    for case in lacking:
+        stored.uploads += _not_uploaded(case, histories.base[case], policy)
+    if lacking:
+        first, more = f"{lacking[0]} on {lacking[0].hardware}", len(lacking) - 1
+        stored.notes.append(
+            f"{first} and {counted(more, 'more case')} were uploaded for base. "
+            "Head has no uploads of them, or only hidden ones."
+            if more
+            else f"{first} was uploaded for base. {_NONE_AT_HEAD}"
+        )
     return stored
 
 

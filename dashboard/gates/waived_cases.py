@@ -59,6 +59,11 @@ def with_waivers(gate: Gate, verdict: Verdict) -> Verdict:
     return verdict.model_copy(update=changes)
 
 
+def is_waived(case: CaseVerdict, waivers: Iterable[Waiver]) -> bool:
+    """`waivers` are the standing ones of the case's two commits."""
+    return any(_covered(waiver, [case]) for waiver in waivers)
+
+
 def _covered(waiver: Waiver, cases: list[CaseVerdict]) -> set[int]:
     """The indices of the objecting cases that are no different from what the admin saw."""
     objecting = {index: case for index, case in enumerate(cases) if case.objects}

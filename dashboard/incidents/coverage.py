@@ -6,7 +6,7 @@ from typing import Literal
 
 from django.db.models import Exists, OuterRef
 
-from dashboard.models import Case, Condition, Incident, Point, Shift, Summary
+from dashboard.models import Case, Condition, Incident, Point, Result, Shift, Summary
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ def coverage(incident: Incident) -> list[Reach]:
         before__position__lt=end,
         after__position__gte=start,
     )
-    cases = incident.project.cases.order_by("benchmark", "hardware", "pk")
+    # A case whose import was undone stays only for the record of the incidents that it raised.
+    cases = incident.project.cases.filter(Exists(Result.objects.filter(case=OuterRef("pk"))))
+    cases = cases.order_by("benchmark", "hardware", "pk")
     measured = cases.filter(
         Exists(points.filter(position__lt=start)),
         Exists(points.filter(position__gte=end)),

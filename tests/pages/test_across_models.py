@@ -65,6 +65,8 @@ def test_two_models_are_chosen_told_apart_hidden_and_enlarged(zoo, site, page, f
     page.get_by_label("Baseline").fill("v1.0")
     page.keyboard.press("Enter")
     expect(keys).to_have_count(2)
+    expect(keys.last).to_have_attribute("aria-pressed", "false")
+    expect(page.locator("#choose-metric summary")).to_contain_text("Output throughput")
 
     page.goto(f"{site}{P}/models/")
     assert faults() == []

@@ -7,12 +7,13 @@ import pytest
 from django.utils import timezone
 
 from dashboard.accounts.users import add_user
+from dashboard.exchange.undoing import undo
 from dashboard.incidents.analysis import analyse
 from dashboard.models import Budget, Result, Waiver
 from dashboard.pages.widgets.access import sentence
 from dashboard.projects.sync import sync
 from runners.errors import InputError
-from tests.support.api import ScriptedWorker, result
+from tests.support.api import ScriptedWorker, around, result
 from tests.support.pages import P, figures
 
 TABLE = "Model,Concurrency,Output tok/s\nbig,10,713.45\n"
@@ -187,3 +188,56 @@ def test_an_empty_project_offers_a_viewer_nothing_that_is_refused(project, clien
     links = set(re.findall(r'<a [^>]*href="(/[^"#]*)', text))
     assert len(links) > len(pages)
     assert {link for link in links if client.get(html.unescape(link)).status_code >= 400} == set()
+
+
+def test_an_undone_import_leaves_only_its_incidents_record(project, repo, api, admin_client):
+    commits = repo.commits(10)
+    sync(project)
+    api.upload(commits[-1], result(1))
+    for at, commit in enumerate(commits):
+        speed, delay = (100, 20) if at < 5 else (80, 40)
+        table = f"Model,Output tok/s,Median TTFT (ms)\nundone,{speed + at / 99},{delay + at / 99}\n"
+        admin_client.post(f"{P}/imports/", {"pasted": table, "commit": commit, "hardware": "h100"})
+    analyse()
+    incident = project.incidents.get()
+    page = f"{P}/incidents/{incident.pk}/"
+    assert "median_ttft" in incident.events.get().text
+    assert ">undone<" in admin_client.get(f"{P}/").text.partition('id="heat"')[2]
+    assert figures(admin_client.get(page))
+    for source in project.imports.all():
+        undo(source)
+    analyse()
+    for query in ("", "&recent=10"):
+        assert "undone" not in admin_client.get(f"{P}/?csv=heat{query}").text
+    text = admin_client.get(page).text
+    assert "their import was undone" in text
+    for gone in ("No point in this range", "See the comparison", ">undone<"):
+        assert gone not in text
+
+
+def test_compare_names_the_job_that_does_not_count_and_a_commit_its_waiver(
+    press, project, repo, admin_client
+):
+    worker, head = ScriptedWorker(), repo.commit()
+    sync(project)
+    project.jobs.all().delete()
+    worker.claim()
+    press(f"{P}/compare/measure/?head={head}")
+    first = project.jobs.get()
+    for level in (1, 2):
+        worker.report(worker.claim(), [result(*around(level))], base=[result(*around(1))])
+        if level == 1:
+            press(f"{first.get_absolute_url()}change/", change="rerun")
+    text = admin_client.get(f"{P}/compare/?head={head}").text
+    assert re.findall(r"Job (\d+)</a> <span[^>]*>\(does not count", text) == [str(first.pk)]
+    assert "waived" not in admin_client.get(f"{P}/commits/{head}/").text
+    press(f"{P}/compare/waive/?head={head}", reason="Known")
+    assert admin_client.get(f"{P}/commits/{head}/").text.count(">waived<") == 1
+
+
+def test_the_cases_that_head_lacks_share_one_note(project, repo, api):
+    head = repo.commit()
+    sync(project)
+    api.upload(repo.root, *(result(1, benchmark=name) for name in ("a", "b", "c")))
+    notes = [note for note in api.get("gate", head=head)["notes"] if "uploaded for base" in note]
+    assert [note.partition(" were")[0] for note in notes] == ["a on h100 and 2 more cases"]

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from dashboard.models import Job, Project
+from dashboard.gates.waived_cases import is_waived
+from dashboard.models import Job, Project, Waiver
 from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.table import Cell, Column, Table, Values
 from dashboard.repository.forge_pages import ForgePages, forge_pages
@@ -106,8 +107,12 @@ def comparison_table(project: Project, jobs: Iterable[Job]) -> Table:
         *(Column("Comparison"), Column("Purpose"), Column("Hardware")),
         *(Column("Largest change", "wide"), Column("Change", "number"), Column("Verdict")),
     ]
-    rows = []
+    rows, jobs = [], list(jobs)
+    waivers = list(Waiver.objects.standing().filter(head__in=[job.commit_id for job in jobs]))
     for job in jobs:
+        own = [
+            each for each in waivers if (each.base_id, each.head_id) == (job.base_id, job.commit_id)
+        ]
         if job.base and (verdict := max(job.case_verdicts, key=_prominence, default=None)):
             url = links.comparison(project, job.base.sha, job.commit.sha)
             case = case_label(verdict.benchmark, verdict.params)
@@ -132,7 +137,7 @@ def comparison_table(project: Project, jobs: Iterable[Job]) -> Table:
                         note=verdict.interval_text,
                         details={"Low": verdict.low, "High": verdict.high},
                     ),
-                    cells.status(verdict.verdict),
+                    cells.status(verdict.verdict, "waived" if is_waived(verdict, own) else ""),
                 ]
             )
     return Table("comparisons", "Measured in pairs", columns, rows, limit=25)

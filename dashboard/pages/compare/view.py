@@ -86,6 +86,7 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
 
     shown, runnable = _address_of(gate), {each.name for each in project.suite.benchmark}
     rows, held = comparison.gated_rows, holdups(comparison.waiting)
+    uploads = [each for _, each in rows if each.objects and each.benchmark not in runnable]
     context |= {
         "gate": gate,
         "comparison": comparison,
@@ -98,11 +99,8 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
         "markdown": _markdown(gate, comparison, f"{link_to('compare', project.name)}?{shown}"),
         "shown": shown,
         "seen": fingerprint(gate, comparison.waivable),
-        "uploads_undecided": any(
-            each.reason in ("noisy", "too_little_data") and each.benchmark not in runnable
-            for each in comparison.verdict.cases
-            if each.gated
-        ),
+        "uploads": uploads,
+        "uploads_undecided": any(each.reason in ("noisy", "too_little_data") for each in uploads),
         "noisy": comparison.may_get_more_pairs,
     }
     if chosen:

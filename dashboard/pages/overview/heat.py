@@ -52,9 +52,14 @@ class Row:
         return self.label or (short_model(self.value) if self.field == "model" else self.value)
 
 
-def heat_rows(index: SeriesIndex, statuses: Sequence[Status]) -> list[Row]:
-    """`statuses` come with the greatest concern first. Rows that need a look come first too."""
-    rows, hardware, places = _grid(index)
+def heat_rows(
+    index: SeriesIndex, statuses: Sequence[Status], empty: frozenset[int] = frozenset()
+) -> list[Row]:
+    """`statuses` come with the greatest concern first. Rows that need a look come first too.
+
+    The series in `empty` have no point, and get no cell.
+    """
+    rows, hardware, places = _grid(index, empty)
     leading: dict[tuple[_Row, str], Status] = {}
     for status in statuses:
         leading.setdefault(places[status.series.pk], status)
@@ -89,9 +94,11 @@ def heat_csv(rows: Sequence[Row]) -> Table:
 
 
 @lru_cache(maxsize=8)
-def _grid(index: SeriesIndex) -> tuple[list[_Row], list[str], dict[int, tuple[_Row, str]]]:
+def _grid(
+    index: SeriesIndex, empty: frozenset[int]
+) -> tuple[list[_Row], list[str], dict[int, tuple[_Row, str]]]:
     """The rows, the columns, and the cell of each watched series."""
-    places = {series.pk: place_of(series) for series in index.watched}
+    places = {series.pk: place_of(series) for series in index.watched if series.pk not in empty}
     return *axes_of(places.values()), places
 
 

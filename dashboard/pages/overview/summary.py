@@ -45,6 +45,12 @@ class Overview:
     def wording(self) -> Wording:
         return wording_of(self.standing)
 
+    @property
+    def empty(self) -> frozenset[int]:
+        """The watched series without any point, as after their import was undone."""
+        placed = statuses(self.index, self.index.watched) if self.window else self.statuses
+        return frozenset(s.pk for s in self.index.watched) - {each.series.pk for each in placed}
+
     @cached_property
     def tip(self) -> Commit | None:
         return self.project.commits.on_branch().last()

@@ -54,7 +54,7 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         return responses.csv_file(asked.points(summary.index, _CHARTS))
     if query.text(request, "part") == "trends":
         return _charts_alone(request, _trends(asked, summary), project)
-    heat = heat_rows(summary.index, summary.statuses)
+    heat = heat_rows(summary.index, summary.statuses, summary.empty)
     if exported == "heat":
         return responses.csv_file(heat_csv(heat))
     charts_follow = summary.standing.watched > _MANY_SERIES and not (
