@@ -79,6 +79,7 @@
       } else if (tapped) {
         // A finger cannot hover, so a tap only shows the value.
         const lines = [...plot.querySelectorAll(".hovertext .line")].map((line) => line.textContent);
+        Plotly.Fx.unhover(plot);
         toast(lines.join("\n"), [[paired ? "Comparison" : "Commit", target], ["Compare with…", () => pick(commit)]]);
       } else {
         location.href = target;

@@ -21,7 +21,7 @@ class Implied(NamedTuple):
 
 def implied_changes(gate: Gate) -> Iterator[Implied]:
     """The oldest jobs first."""
-    if gate.base is None:
+    if gate.base is None or gate.base == gate.head:
         return
     policy = Policy(gate.project)
     at_head = _paired_jobs(gate, gate.head)

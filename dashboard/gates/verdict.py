@@ -91,6 +91,8 @@ def _notes(gate: Gate, *, empty: bool) -> Iterator[str]:
         )
     elif gate.base is None:
         yield f"{gate.head} has no parent and no merge base. Name a base."
+    elif gate.base == gate.head:
+        yield "Base and head are the same commit, so any difference is noise."
     yield from gate.project.suite.warnings()
     if empty:
         yield "There is nothing to judge: no benchmark is gated, and head has no uploads."

@@ -140,7 +140,8 @@ class Judge:
 def _why_plain(verdict: CaseVerdict, head: CaseResult) -> str:
     """Why there was no lockstep, if that left the verdict noisy or may be a rare crash of head."""
     plain = (c for c in head.checks if c.name == LOCKSTEP_CHECK and c.outcome != "passed")
-    return next((check.detail for check in plain if verdict.reason == "noisy" or check.crashed), "")
+    noisy = verdict.reason == "noisy" and verdict.pairs
+    return next((check.detail for check in plain if noisy or check.crashed), "")
 
 
 def _summary(verdict: CaseVerdict) -> str:

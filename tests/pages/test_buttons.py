@@ -241,3 +241,25 @@ def test_the_cases_that_head_lacks_share_one_note(project, repo, api):
     api.upload(repo.root, *(result(1, benchmark=name) for name in ("a", "b", "c")))
     notes = [note for note in api.get("gate", head=head)["notes"] if "uploaded for base" in note]
     assert [note.partition(" were")[0] for note in notes] == ["a on h100 and 2 more cases"]
+
+
+def test_a_commit_is_not_compared_with_itself(project, repo, api, admin_client):
+    api.upload(repo.root, result(1, 2, 3))
+    page = admin_client.get(f"{P}/compare/?base=main&head={repo.root}").text
+    assert f"Base and head are both {repo.root[:7]}" in page
+    assert "are the same commit" in api.get("gate", base="main", head="main")["notes"][0]
+
+
+def test_compare_gives_a_waiting_jobs_state_once(press, project, repo, admin_client):
+    ScriptedWorker().claim()
+    head = repo.commit()
+    sync(project)
+    press(f"{P}/compare/measure/?head={head}")
+    page = admin_client.get(f"{P}/compare/?head={head}").text
+    assert re.sub('data-copy="[^"]*"', "", page).count("queued") == 1
+
+
+def test_the_only_admin_is_offered_no_change_that_is_refused(state, admin_client):
+    assert "Make member" not in admin_client.get("/setup/").text
+    add_user("second", admin=True)
+    assert admin_client.get("/setup/").text.count("Make member") == 2

@@ -67,6 +67,9 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
         return _choice(request, project, context)
     try:
         gate = _gate(request, project)
+        # A gate may have timed a commit against itself, to see the noise.
+        if gate.base == gate.head and not gate.head.jobs.filter(base=gate.base).exists():
+            raise InputError(f"Base and head are both {gate.head}, so there is nothing to compare.")
     except InputError as mistake:
         return _choice(request, project, context | {"mistake": mistake})
     comparison = comparison_of(gate)
@@ -90,6 +93,9 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
     context |= {
         "gate": gate,
         "comparison": comparison,
+        "explanation": next(
+            (text for case in comparison.cases[:1] for text in _explanations(comparison, case)), ""
+        ),
         "series": series,
         "waiting": [(job, held.get(job.pk)) for job in comparison.waiting],
         "pull": project.pull_requests.filter(head_sha=gate.head.sha).order_by("updated_at").last(),
@@ -106,8 +112,15 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
     if chosen:
         rows = [(chosen, each) for each in chosen.verdicts]
         context["metrics"] = verdicts.forest_table("metrics", "Every metric", rows, url)
+        context["explanations"] = _explanations(comparison, chosen)
         context |= _evidence(gate, chosen, metric)
     return responses.page(request, "compare.html", context)
+
+
+def _explanations(comparison: Comparison, case: Compared) -> list[str]:
+    """A pending case's jobs are listed with their states, which were read a moment later."""
+    listed = comparison.waiting and case.verdicts[0].verdict == "pending"
+    return [] if listed else case.explanations
 
 
 def _choice(request: HttpRequest, project: Project, context: dict[str, object]) -> HttpResponse:

@@ -51,9 +51,9 @@ def change_worker(request: HttpRequest, pk: int) -> str:
         control.retire(worker)
         return f"{worker} is retired. It is active again if it checks in."
     control.set_draining(worker, change == "drain")
-    return (
-        f"{worker} {'finishes its job, and gets no new one' if worker.draining else 'takes jobs'}."
-    )
+    if worker.draining:
+        return f"{worker} gets no new job. It finishes any that it has."
+    return f"{worker} takes jobs."
 
 
 @admins_only

@@ -85,7 +85,9 @@ def shift_table(
         for shift in shifts
         for series in [shift.series]
     ]
-    return Table("series", "Series that changed", columns, rows, sortable=True, limit=10)
+    foot = "A rerun's figures are from its last pairs, so they may differ from the chart's points."
+    foot = foot if any(shift.paired for shift in shifts) else ""
+    return Table("series", "Series that changed", columns, rows, sortable=True, limit=10, foot=foot)
 
 
 def _shift_status(shift: Shift, incident: Incident | None) -> Cell:

@@ -54,7 +54,7 @@ def drift_table(
             Cell(judged.outcome),
         ]
 
-    foot = "Each end rests on up to three points."
+    foot = "The worst come first. Each end rests on up to three points."
     if any(map(restarted, drifts)):
         foot += " Drift starts again after a change that was accepted, or that the host made."
     rows = list(map(row, drifts))

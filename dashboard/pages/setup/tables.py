@@ -47,12 +47,14 @@ def token_table(tokens: Iterable[Token]) -> Table:
 
 def user_table(users: Iterable[User]) -> Table:
     columns = [Column("Name", "wide"), Column("Role"), Column("Last sign-in"), _ACTIONS]
+    users = list(users)
+    admins = [user for user in users if user.is_staff and user.is_active]
     rows = [
         [
             Cell(user.username),
             Cell(role_of(user) if user.is_active else "disabled", note=_source(user)),
             cells.moment(user.last_login),
-            Cell(buttons=_user_buttons(user)),
+            Cell(buttons=_user_buttons(user, only_admin=admins == [user])),
         ]
         for user in users
     ]
@@ -73,15 +75,17 @@ def _revoke_button(token: Token) -> Button:
     return Button("Revoke", reverse("revoke-token", args=[token.pk]), confirm=question)
 
 
-def _user_buttons(user: User) -> list[Button]:
+def _user_buttons(user: User, *, only_admin: bool) -> list[Button]:
     url = reverse("change-user", args=[user.pk])
     if not user.is_active:
         return [Button("Enable", url, "enable")]
     question = f"Disable {user}? That ends their sessions and sign-in links."
     disable = Button("Disable", url, "disable", question)
     if provider_of(user):
-        return [disable]
+        return [] if only_admin else [disable]
     link = Button("Sign-in link", reverse("make-link", args=[user.pk]))
+    if only_admin:
+        return [link]
     roles = [Button(label, url, change) for label, change in _ROLE_BUTTONS[role_of(user)]]
     return [link, *roles, disable]
 
