@@ -85,6 +85,8 @@ def main_metrics(names: Collection[str]) -> list[str]:
         return list(names)
     stand_ins = [other for other, main in _STAND_INS.items() if main not in names]
     judged = {*MAIN_METRICS, *stand_ins, MAX_REQUEST_RATE}
+    if not any(name.startswith("output_throughput") for name in names):
+        judged.add("request_throughput")
     return [name for name in names if name in judged or not metric_type(name)]
 
 
