@@ -7,6 +7,7 @@ from dashboard.gates.paired import hardware_hint, paired_verdicts, unmeasured
 from dashboard.gates.scope import Gate
 from dashboard.gates.stored import Stored, stored_verdicts
 from dashboard.gates.waived_cases import with_waivers
+from dashboard.jobs.holdups import holdups
 from dashboard.jobs.states import Order
 from dashboard.models import Job, Worker
 from dashboard.series.ingest.catalogue import case_key
@@ -79,7 +80,8 @@ def _why_unmeasured(gate: Gate, order: Order) -> tuple[Outcome, str]:
     if job := jobs.filter(
         benchmark=order.benchmark.name, hardware__in=[order.hardware, ""]
     ).first():
-        return "pending", f"Job {job.pk} is {job.state}."
+        why = holdups([job]).get(job.pk)
+        return "pending", f"Job {job.pk} is {job.state}{f', but {why}' if why else ''}."
     return "inconclusive", "Not measured at both commits. Ask the gate, or measure them in pairs."
 
 

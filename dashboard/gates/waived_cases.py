@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from dashboard.gates.scope import Gate
 from dashboard.models import Waiver
+from dashboard.series.names import listed
 from runners.protocol.fields import digest
 from runners.protocol.verdicts import CaseVerdict, Verdict, WaivedCase, WaiverItem, overall
 
@@ -47,7 +48,9 @@ def with_waivers(gate: Gate, verdict: Verdict) -> Verdict:
         notes[0] = f"The verdict was {verdict.verdict}. {notes[0]}"
     elif waivers and result != "pass":
         actors = ", ".join(dict.fromkeys(waiver.actor for waiver in waivers))
-        notes.append(f"The waiver by {actors} does not cover what keeps this from passing.")
+        rest = listed(f"{case.benchmark} ({case.verdict})" for case in cases if case.objects)
+        text = f"The waiver by {actors} does not cover what keeps this from passing"
+        notes.append(f"{text}: {rest}." if rest else f"{text}.")
     changes = {
         "verdict": result,
         "waived": result == "pass" != verdict.verdict,

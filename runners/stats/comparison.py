@@ -156,7 +156,7 @@ def _what_it_could_see(smallest: float, scale: Scale, pairs: int) -> str:
     if not scale.absolute and smallest > 10:
         return f"too noisy: {source} could not show even a tenfold change"
     size = f"{smallest:.3g}" if scale.absolute else f"{smallest:.1%}"
-    return f"{source} could show a loss of {size} or more, but cannot rule out a smaller one"
+    return f"{source} cannot rule out a loss, since one would have to reach {size} to show"
 
 
 def _unknown(

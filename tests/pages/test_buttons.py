@@ -263,3 +263,29 @@ def test_the_only_admin_is_offered_no_change_that_is_refused(state, admin_client
     assert "Make member" not in admin_client.get("/setup/").text
     add_user("second", admin=True)
     assert admin_client.get("/setup/").text.count("Make member") == 2
+
+
+@pytest.mark.parametrize("tokens", [False, True])
+def test_request_throughput_is_watched_only_without_output_throughput_and_trends_says_so(
+    project, repo, api, admin_client, tokens
+):
+    commits = repo.commits(10)
+    sync(project)
+    for at, commit in enumerate(commits):
+        values = {"Req/s": 10 if at < 5 else 5, "Median TTFT (ms)": 20}
+        values |= {"Output tok/s": 100} if tokens else {}
+        table = f"Model,{','.join(values)}\nm,{','.join(str(v + at / 99) for v in values.values())}"
+        admin_client.post(f"{P}/imports/", {"pasted": table, "commit": commit, "hardware": "h100"})
+    analyse()
+    page = admin_client.get(f"{P}/trends/?metric=request_throughput").text
+    assert (project.incidents.exists(), "not watched" in page) == (not tokens, tokens)
+
+
+def test_compare_says_why_a_case_without_a_paired_job_is_pending(project, repo, api, admin_client):
+    ScriptedWorker().claim()
+    head = repo.commit()
+    sync(project)
+    api.upload(repo.root, result(*around(1), benchmark="other"))
+    api.upload(head, result(*around(2), benchmark="other"))
+    page = admin_client.get(f"{P}/compare/?head={head}").text
+    assert f'app <span class="quiet">Job {project.jobs.get().pk} is queued.' in page

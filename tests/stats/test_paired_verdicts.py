@@ -93,7 +93,7 @@ def test_a_wild_metric_runs_to_the_cap_and_says_what_it_could_have_seen():
     assert not compare_pairs(base[:39], head[:39], RULE).settled
     judgement = compare_pairs(base, head, RULE)
     assert (judgement.outcome, judgement.settled) == ("inconclusive", True)
-    assert "40 pairs could show a loss of" in judgement.reason
+    assert "40 pairs cannot rule out a loss, since one would have to reach" in judgement.reason
 
 
 def test_missing_samples_never_pass_and_still_reach_the_cap():

@@ -90,12 +90,13 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
     shown, runnable = _address_of(gate), {each.name for each in project.suite.benchmark}
     rows, held = comparison.gated_rows, holdups(comparison.waiting)
     uploads = [each for _, each in rows if each.objects and each.benchmark not in runnable]
+    said = (text for case in comparison.cases[:1] for text in _explanations(comparison, case))
+    explanation = next(said, "")
     context |= {
         "gate": gate,
         "comparison": comparison,
-        "explanation": next(
-            (text for case in comparison.cases[:1] for text in _explanations(comparison, case)), ""
-        ),
+        "explanation": explanation,
+        "other_waits": _other_waits(comparison, explanation),
         "series": series,
         "waiting": [(job, held.get(job.pk)) for job in comparison.waiting],
         "pull": project.pull_requests.filter(head_sha=gate.head.sha).order_by("updated_at").last(),
@@ -119,8 +120,17 @@ def compare(request: HttpRequest, project: Project) -> HttpResponse:
 
 def _explanations(comparison: Comparison, case: Compared) -> list[str]:
     """A pending case's jobs are listed with their states, which were read a moment later."""
-    listed = comparison.waiting and case.verdicts[0].verdict == "pending"
-    return [] if listed else case.explanations
+    first = case.verdicts[0]
+    listed = {(job.benchmark, job.hardware) for job in comparison.waiting}
+    hidden = first.verdict == "pending" and (first.benchmark, first.hardware) in listed
+    return [] if hidden else case.explanations
+
+
+def _other_waits(comparison: Comparison, said: str) -> list[tuple[str, str]]:
+    """Why the cases are pending that have no paired job, by benchmark."""
+    pending = (case for case in comparison.cases if case.verdicts[0].verdict == "pending")
+    waits = ((case.benchmark, text) for case in pending for text in _explanations(comparison, case))
+    return [(name, text) for name, text in dict.fromkeys(waits) if text != said]
 
 
 def _choice(request: HttpRequest, project: Project, context: dict[str, object]) -> HttpResponse:

@@ -56,6 +56,9 @@ def triage_incident(request: HttpRequest, project: Project, pk: int) -> HttpResp
     except ConflictError as conflict:
         return _page(request, project, incident, form.rebased(incident, str(conflict)))
     messages.success(request, f"Saved. The incident is {incident.state}.")
+    lost = incident.shifts.standing().filter(direction=Direction.REGRESSION, recovered=False)
+    if incident.state == IncidentState.FIXED and lost.exists():
+        messages.warning(request, "History shows no recovery yet. Only a person reopens it now.")
     return redirect(links.page(project, "incident", pk))
 
 

@@ -54,8 +54,9 @@ def drift_table(
             Cell(judged.outcome),
         ]
 
-    foot = "The worst come first. Each end rests on up to three points."
-    if any(map(restarted, drifts)):
-        foot += " Drift starts again after a change that was accepted, or that the host made."
+    foot = (
+        "The worst come first. Each end rests on up to three points. "
+        "Drift starts again after a change that was accepted, or that the host made."
+    )
     rows = list(map(row, drifts))
     return Table("drift", title, columns, rows, limit=limit, total=total, foot=foot)

@@ -11,11 +11,11 @@ from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.table import Button, Cell, Column, Table
 
 _ACTIONS = Column("Actions", "number", exported=False)
-# For each role, the label and the change of the buttons that lead to the roles beside it.
+# For each role, the label and the change of the buttons that lead to other roles.
 _ROLE_BUTTONS = {
     "admin": [("Make member", "demote")],
     "member": [("Make admin", "promote"), ("Make viewer", "restrict")],
-    "viewer": [("Make member", "unrestrict")],
+    "viewer": [("Make admin", "promote"), ("Make member", "unrestrict")],
 }
 
 

@@ -62,7 +62,9 @@ def by_link(request: HttpRequest, user: int, token: str) -> HttpResponse:
         login(request, found)
         request.session["by_link"] = True
         return _ask_for_password(request, found)
-    messages.error(request, "That link has been used or has expired.")
+    messages.error(
+        request, "That link no longer works. A link expires, and ends when its user signs in."
+    )
     return redirect("sign-in")
 
 

@@ -20,7 +20,8 @@ def series_table(project: Project, shelf: SeriesIndex, series: Sequence[Series])
         [
             cells.case(each.case, links.trend(project, each.case, each.metric)),
             *(Cell(each.case.hardware), Cell(metric_name(each.metric), each.metric)),
-            *map(cells.share, (each.noise, each.detectable_change, shelf.threshold(each))),
+            *map(cells.share, (each.noise, each.detectable_change)),
+            cells.share(shelf.threshold(each)) if shelf.watch(each) else Cell("not watched", ""),
             Cell("SVG", url=links.page(project, "series-badge", each.pk)),
         ]
         for each in series

@@ -11,6 +11,7 @@ from dashboard.pages.widgets.arrangement import index_of
 from dashboard.pages.widgets.sections import Section
 from dashboard.pages.widgets.stages import stages_by_commit
 from dashboard.pages.widgets.trends.query import TrendQuery
+from dashboard.series.names import listed, metric_name
 
 _CHARTS = 8
 
@@ -29,6 +30,7 @@ def trends(request: HttpRequest, project: Project) -> HttpResponse:
         "asked": asked,
         "mistake": asked.mistake,
         "trends": shown,
+        "unwatched": listed(metric_name(s.metric) for s in shown.series if not index.watch(s)),
         "stages": Section.of(request, "Stages", stages),
         "series": series_table(project, index, asked.series(index) if exported else shown.series),
     }
