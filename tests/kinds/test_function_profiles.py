@@ -119,6 +119,23 @@ def test_calls_are_counted_once_in_threads_forks_and_children_ended_by_a_signal(
     assert CallProfile.of(result).entries()["main.py", "counted"].function.calls == 4
 
 
+def test_counting_leaves_no_thread_for_python_to_kill_as_it_exits(tmp_path):
+    script = """
+import os, time
+
+class Last:
+    def __del__(self, sleep=time.sleep, listdir=os.listdir, abort=os.abort):
+        sleep(0.02)
+        if len(listdir("/proc/self/task")) > 1:
+            abort()
+
+last = Last()
+time.sleep(0.01)
+"""
+    result = measure(MAIN, project(tmp_path, {"main.py": script}), profile=True)
+    assert not [each for each in result.warnings if "call counts" in each]
+
+
 def test_a_profile_that_cannot_be_taken_costs_only_itself(tmp_path, monkeypatch):
     monkeypatch.setattr(sampling.sysconfig, "get_path", lambda name: str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))

@@ -40,6 +40,9 @@ class _Recorder:
         self.written = False
         self.lock = _thread.RLock()
         self.path = f"{self.folder}/{os.getpid()}-{time.monotonic_ns()}"
+        self.running, self.watching = _thread.allocate_lock(), _thread.allocate_lock()
+        self.running.acquire()
+        self.watching.acquire()
         open(f"{self.path}.started", "w").close()
         _start_thread(self.watch, ())
         self.profile_thread()
@@ -50,11 +53,21 @@ class _Recorder:
         self.profilers.append(profiler)
         profiler.enable()
 
-    def watch(self, sleep: "Callable[[float], None]" = time.sleep) -> None:
+    def watch(self) -> None:
         request = f"{self.folder}/write"
-        while not os.access(request, os.F_OK):
-            sleep(0.1)
+        try:
+            while not self.running.acquire(timeout=0.1):
+                if os.access(request, os.F_OK):
+                    self.write()
+                    return
+        finally:
+            self.watching.release()
+
+    def finish(self) -> None:
+        """Ends the watching thread too. Python would kill it, which aborts without libgcc_s."""
         self.write()
+        self.running.release()
+        self.watching.acquire(timeout=1)
 
     def write(self) -> None:
         with self.lock:
@@ -100,7 +113,7 @@ def _row(entry: "Any") -> tuple[object, ...]:
 
 def start(folder: str) -> None:
     recorder = _Recorder(folder)
-    atexit.register(recorder.write)
+    atexit.register(recorder.finish)
     vars(os)["_exit"] = recorder.exit
     os.register_at_fork(after_in_child=recorder.begin)
     if _signal.getsignal(_signal.SIGTERM) == _signal.SIG_DFL:
