@@ -12,7 +12,7 @@ from runners.measure.profiling.imports.loads import Load, parse_importtime
 from runners.measure.profiling.sources import Sources
 from runners.protocol.results import OWN_TOOL
 from runners.verdicts.artifacts.import_tree import ImportTree
-from runners.verdicts.startup.evidence import Evidence
+from runners.verdicts.startup.evidence import Evidence, signed
 from runners.verdicts.startup.files import loaded_files, named_files, own_source_differs
 from runners.verdicts.startup.import_diff import import_changes
 from tests.support.startup import measure, project, table, timed
@@ -52,6 +52,10 @@ def test_an_eager_import_is_named_with_its_importer_chain_and_cost(tmp_path):
     assert "no longer imports app.engine" in CommandSampler.explain(IMPORT, "wall_time", head, base)
     (finding,) = CommandSampler.findings(IMPORT, base, head)
     assert finding.rows[0][0] == "app.engine (added)"
+    assert "small part" not in text
+    whole = 5 * change.seconds
+    text = CommandSampler.explain(IMPORT, "wall_time", base, timed(head, 0.02 + whole))
+    assert text.endswith(f"Imports explain only a small part of the whole {signed(whole)}.")
 
 
 def test_a_dependency_that_got_slower_is_named_with_its_versions(tmp_path):

@@ -13,11 +13,14 @@ _MOST_VERSIONS = 5
 _LONGEST_CHAIN = 6
 # A cause under this share of the largest cause, or of the whole change, appears only in the tables.
 _MINOR = 0.1
+# Imports are timed in a run of their own, so only a share well under a half counts as little.
+_LITTLE = 0.3
 
 
 def explain(evidence: Evidence) -> str:
-    imports = map(_import, named_imports(evidence))
-    parts = [_phases(evidence), *imports, *_functions(evidence), _versions(evidence)]
+    imports, functions = map(_import, named_imports(evidence)), _functions(evidence)
+    rest = functions or [_shortfall(evidence)]
+    parts = [_phases(evidence), *imports, *rest, _versions(evidence)]
     return " ".join(f"{part}." for part in parts if part)
 
 
@@ -39,6 +42,14 @@ def named_imports(evidence: Evidence) -> list[ImportChange]:
         return []
     least = _MINOR * max(abs(changes[0].seconds), abs(evidence.shift) / 2)
     return [change for change in changes[:_MOST_NAMED] if abs(change.seconds) >= least]
+
+
+def _shortfall(evidence: Evidence) -> str:
+    """A warning, if the imports that are named would be taken for the whole cause."""
+    imported = sum(change.seconds for change in evidence.imports)
+    if named_imports(evidence) and evidence.shift and imported / evidence.shift < _LITTLE:
+        return f"Imports explain only a small part of the whole {signed(evidence.shift)}"
+    return ""
 
 
 def _import(change: ImportChange) -> str:
