@@ -1,6 +1,7 @@
 """Fixtures that tests of several areas share."""
 
 import os
+from contextlib import closing
 
 import dj_database_url
 import pytest
@@ -50,9 +51,17 @@ def api(state):
     return Api("write")
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """A new server's database. Migrating one takes seconds, so stacks start with a copy."""
+    with closing(Stack(tmp_path_factory.mktemp("migrated"))) as stack:
+        stack.run("project", "list")
+    return stack.folder / "home" / "pacewatch.sqlite3"
+
+
 @pytest.fixture
-def stack(tmp_path):
-    stack = Stack(tmp_path)
+def stack(tmp_path, migrated):
+    stack = Stack(tmp_path, migrated)
     yield stack
     stack.close()
 

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -30,8 +31,9 @@ def github_headers(body, event="push", secret=WEBHOOK_SECRET, delivery=None):
 
 
 class Stack:
-    def __init__(self, folder, **variables):
+    def __init__(self, folder, migrated=None, **variables):
         self.folder = folder
+        self._migrated = migrated
         self.program = PACEWATCH
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -71,6 +73,10 @@ class Stack:
         return process
 
     def add_project(self, repo, *options):
+        home = self.folder / "home"
+        if self._migrated and self.program == PACEWATCH and not home.exists():
+            home.mkdir(mode=0o700)
+            shutil.copy(self._migrated, home)
         self.run("project", "add", "demo", repo.path, "--webhook-secret", WEBHOOK_SECRET, *options)
         token = self.run("token", "create", "ci", "--scope", "write").stdout.strip()
         self.variables["PACEWATCH_TOKEN"] = token
