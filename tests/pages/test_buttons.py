@@ -15,6 +15,7 @@ from dashboard.projects.sync import sync
 from runners.errors import InputError
 from tests.support.api import ScriptedWorker, around, result
 from tests.support.pages import P, figures
+from tests.support.repos import SUITE
 
 TABLE = "Model,Concurrency,Output tok/s\nbig,10,713.45\n"
 
@@ -257,6 +258,16 @@ def test_compare_gives_a_waiting_jobs_state_once(press, project, repo, admin_cli
     press(f"{P}/compare/measure/?head={head}")
     page = admin_client.get(f"{P}/compare/?head={head}").text
     assert re.sub('data-copy="[^"]*"', "", page).count("queued") == 1
+
+
+def test_a_queued_job_says_that_its_benchmark_has_left_the_suite(project, repo, admin_client):
+    repo.commit()
+    sync(project)
+    page = project.jobs.get().get_absolute_url()
+    assert "no longer has app" not in admin_client.get(page).text
+    repo.commit("Rename", {"pacewatch.toml": SUITE.replace('"app"', '"other"')})
+    sync(project)
+    assert "no longer has app" in admin_client.get(page).text
 
 
 def test_the_only_admin_is_offered_no_change_that_is_refused(state, admin_client):

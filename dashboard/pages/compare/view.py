@@ -189,8 +189,8 @@ def _gate(request: HttpRequest, project: Project) -> Gate:
         head = find_commit(project, query.text(request, "head").strip())
     # Links to this page name the default base too, which is then nobody's choice.
     judged = (project.pull_requests, project.merge_groups)
-    of_pulls = any(rows.filter(head=head, base=base).exists() for rows in judged)
-    named = bool(base and not of_pulls and base != default_base(head))
+    of_pulls = (rows.filter(head=head, base=base).exists() for rows in judged)
+    named = bool(base and base != default_base(head) and not any(of_pulls))
     benchmarks, hardware = query.texts(request, "benchmark"), query.texts(request, "hardware")
     full = query.choice(request, "full", ["", "1", "true"]) != ""
     base = base or usual or default_base(head)

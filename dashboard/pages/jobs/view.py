@@ -48,6 +48,7 @@ def job_detail(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         "job": job,
         "progress": progress_of(job),
         "holdup": holdups([job]).get(job.pk),
+        "dropped": all(each.name != job.benchmark for each in project.suite.benchmark),
         "refusal": job.finished and control.rerun_refusal(job),
         "attempts": job.attempts.select_related("worker").order_by("-started_at"),
         "results": result_table(project, list(results)),

@@ -55,7 +55,8 @@ def drift_table(
         ]
 
     foot = (
-        "The worst come first. Each end rests on up to three points. "
+        "Of the series with points on both sides, the worst come first. "
+        "Each end rests on up to three points. "
         "Drift starts again after a change that was accepted, or that the host made."
     )
     rows = list(map(row, drifts))
