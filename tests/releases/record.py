@@ -8,6 +8,7 @@ the new version first, since its worker and client are kept as they are at HEAD.
 
 import gzip
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from tests.support.stack import Stack
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-def use(stack, repo):
+def use(stack, repo, folder):
     """Leaves some of everything: points, pairs, profiles, uploads, triage and a waiver."""
     culprit = shop_history(repo)
     repo.git("tag", "v1.0", "HEAD~2")
@@ -37,7 +38,9 @@ def use(stack, repo):
     (incident,) = wait_for(lambda: stack.items("incidents"), "an incident")
     stack.run("gate", "--project", "demo", "--head", culprit, code=1)
     where = ["--project", "demo", "--commit", culprit, "--hardware", "h100"]
-    stack.run("import", *(FIXTURES / "formats" / f for f in ("text.json", "latency.json")), *where)
+    # Copies, since an import keeps its files' paths.
+    files = [shutil.copy(FIXTURES / "formats" / f, folder) for f in ("text.json", "latency.json")]
+    stack.run("import", *files, *where)
     stack.run("fleet", "budget", "local", 12)
     stack.push()
     for method, route, body in [
@@ -57,7 +60,7 @@ def main(program):
         repo = Repo(folder / "repo")
         with closing(Stack(folder, PACEWATCH_HOST="host-1")) as stack:
             stack.program = program
-            use(stack, repo)
+            use(stack, repo, folder)
             stack.run("export", "--project", "demo", "-o", release / "export.jsonl.gz")
         repo.git("bundle", "create", "--quiet", release / "repository.bundle", "--all")
         with closing(sqlite3.connect(folder / "home" / "pacewatch.sqlite3")) as database:
