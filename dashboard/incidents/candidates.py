@@ -24,6 +24,9 @@ from runners.stats.suspicion import (
 _WOBBLE = 3
 # In a young line, a step of this share is rerun however widely its samples scatter.
 _ALWAYS_RERUN = 0.2
+# So many flukes in a row are looked past. Without a limit, a level that only lone runs show would
+# be rerun at every new point.
+_FLUKES_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,9 @@ def suspected(
     returns = _returns(line, flukes)
     for end in range(1, len(line)):
         news = end in young or line[end].position in changed
-        starts = _starts(line, end, flukes) if news or line[end - 1].position in changed else []
+        back = _FLUKES_IN_A_ROW if line[end - 1].commit_id in flukes else 1
+        due = news or any(dot.position in changed for dot in line[max(0, end - back) : end])
+        starts = _starts(line, end, flukes) if due else []
         own = returns.get(end)
         if own is not None and own not in starts and (news or line[own].position in changed):
             starts.append(own)
@@ -177,11 +182,13 @@ def _returns(line: Sequence[LinePoint], flukes: Collection[int]) -> dict[int, in
 def _starts(line: Sequence[LinePoint], end: int, flukes: Collection[int]) -> list[int]:
     """The indices of the points that the one at `end` is set against."""
     last = end - 1
-    if not last or line[last].commit_id not in flukes or line[last - 1].commit_id in flukes:
+    earlier = range(last, max(-1, last - _FLUKES_IN_A_ROW - 1), -1)
+    sound = next((index for index in earlier if line[index].commit_id not in flukes), last)
+    if sound == last:
         return [last]
-    # A host's first point may be no fluke, but show that host's own speed.
+    # The last point may be right after all, in a row of flukes or if its host has just taken over.
     took_over = line[last - 1].host != line[last].host == line[end].host
-    return [last, last - 1] if took_over else [last - 1]
+    return [last, sound] if took_over or sound < last - 1 else [sound]
 
 
 def _stands_out(

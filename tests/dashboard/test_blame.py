@@ -652,3 +652,40 @@ def test_a_regression_that_an_incidents_pairs_show_can_be_waived_as_shown(lab, a
     after = admin_client.get(address)
     assert after.context["comparison"].verdict.waived
     assert "does not cover" not in after.text
+
+
+@pytest.mark.parametrize("misread", [1, 2, 3])
+def test_points_that_were_misread_in_a_row_do_not_hide_the_loss_that_follows(lab, misread):
+    lab, culprit = lab(every(app=1), 1), 8 + misread
+    for position in range(1, culprit + 3):
+        if position > 1:
+            lab.push(1)
+        lab.worker.report(lab.worker.claim(), [result(*around(1.3 if position >= 8 else 1))])
+        analyse()
+        lab.run(slows(app=culprit))
+    assert [(each["culprit"], each["state"]) for each in lab.incidents()] == [
+        (lab.sha(culprit), "open")
+    ]
+
+
+def test_a_misread_point_that_follows_one_misread_the_other_way_hides_no_loss(lab):
+    lab = lab(every(app=1), 1)
+    for position, seconds in enumerate([*[1] * 7, 0.75, 1.3, 1.3, 1.3], start=1):
+        if position > 1:
+            lab.push(1)
+        lab.worker.report(lab.worker.claim(), [result(*around(seconds))])
+        analyse()
+        lab.run(slows(app=10))
+    assert [each["culprit"] for each in lab.incidents()] == [lab.sha(10)]
+
+
+def test_points_that_no_rerun_bears_out_stop_being_rerun(lab):
+    lab = lab(every(app=1), 1)
+    for position in range(1, 25):
+        if position > 1:
+            lab.push(1)
+        lab.worker.report(lab.worker.claim(), [result(*around(1.3 if position >= 8 else 1))])
+        analyse()
+        lab.run(lambda *_: 1)
+    assert lab.incidents() == []
+    assert max(job.commit.position for job in lab.jobs("confirm")) == 11
