@@ -24,8 +24,8 @@ from runners.stats.suspicion import (
 _WOBBLE = 3
 # In a young line, a step of this share is rerun however widely its samples scatter.
 _ALWAYS_RERUN = 0.2
-# So many flukes in a row are looked past. Without a limit, a level that only lone runs show would
-# be rerun at every new point.
+# So many flukes in a row are looked past. Without a limit, a level that points show and pairs
+# do not would be rerun at every new point.
 _FLUKES_IN_A_ROW = 3
 
 

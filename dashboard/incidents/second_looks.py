@@ -95,7 +95,6 @@ def _before_recoveries(confirmed: Sequence[Shift], policy: Policy) -> None:
     for pk, known in known_shifts(set(series)).items():
         standing = [s for s in known if s.status in STANDING and not s.recovered]
         losses = [s for s in standing if s.direction == Direction.REGRESSION]
-        rerun = [Span.of(s) for s in known if s.gap or s.status != Status.DISMISSED]
         for gain in (s for s in standing if s.direction == Direction.IMPROVEMENT and s.paired):
             end = Span.of(gain).before
             starts = [Span.of(loss).after for loss in losses if new & {loss.pk, gain.pk}]
@@ -103,10 +102,19 @@ def _before_recoveries(confirmed: Sequence[Shift], policy: Policy) -> None:
                 continue
             dots = last_points([pk], _LUCKY_POINTS + 1, until=end)[pk]
             stretch = Span(max(start, dots[0].position if dots else end), end)
+            rerun = [Span.of(s) for s in known if _would_show_a_loss(s, gain)]
             threshold = policy.threshold(series[pk].case.benchmark, series[pk].metric)
             level = gain.old_value
             gaps.suspect(Watch(series[pk], threshold, None), stretch.without(rerun), (level, level))
     gaps.save()
+
+
+def _would_show_a_loss(shift: Shift, gain: Shift) -> bool:
+    """A rerun that spans both a loss and the gain finds no change, so it rules out nothing."""
+    if shift.status in (Status.DISMISSED, Status.ENVIRONMENT):
+        counts = shift.gap or shift.status == Status.ENVIRONMENT
+        return counts and not Span.of(shift).overlaps(Span.of(gain))
+    return True
 
 
 def _acquit_environment(found: Sequence[Shift]) -> None:

@@ -156,11 +156,12 @@ def _covers(watch: Watch, shift: Shift, levels: tuple[float, float]) -> bool:
     """Whether a shift around or beside a step may be that step.
 
     A rerun that found no change across a range does not rule out a gain and a loss within it. So a
-    move of the environment stands only for a step of its own size.
+    move of the environment stands only for a step of its own size, to its own level.
     """
     if shift.status == Status.ENVIRONMENT:
         moved = [(shift.old_value, shift.new_value)]
-        return remainder(levels, moved, watch.threshold, 0) == 1
+        same_size = remainder(levels, moved, watch.threshold, 0) == 1
+        return same_size and _ends_alike(watch, shift, levels)
     return shift.status != Status.DISMISSED
 
 
@@ -171,8 +172,11 @@ def _may_be(watch: Watch, shift: Shift, detected: Candidate) -> bool:
     """
     if shift.status != Status.ENVIRONMENT or shift.detected:
         return True
-    reached = [(detected.old_value, shift.new_value)]
-    return remainder((detected.old_value, detected.new_value), reached, watch.threshold, 0) == 1
+    return _ends_alike(watch, shift, (detected.old_value, detected.new_value))
+
+
+def _ends_alike(watch: Watch, shift: Shift, levels: tuple[float, float]) -> bool:
+    return remainder(levels, [(levels[0], shift.new_value)], watch.threshold, 0) == 1
 
 
 def _was_rerun_across(shift: Shift, candidate: Candidate) -> bool:

@@ -42,6 +42,21 @@ def run_until(lab, seconds, wanted):
         analyse()
 
 
+def read_in_turn(lab, points, seconds):
+    """Each point is the next commit's, right or not. Its reruns are answered from `seconds`."""
+    for index, point in enumerate(points):
+        if index:
+            lab.push(1)
+        lab.worker.report(lab.worker.claim(), [result(*around(point))])
+        analyse()
+        lab.run(seconds)
+
+
+def losses(lab):
+    found = [each for each in lab.incidents() if each["direction"] == "regression"]
+    return {each["culprit"]: each["state"] for each in found}
+
+
 def act(lab, job, action):
     lab.api.post(f"jobs/{job.pk}/{action}")
     analyse()
@@ -595,15 +610,35 @@ def test_a_move_of_the_environment_does_not_explain_a_later_step_to_another_leve
 
 def test_a_gain_does_not_close_a_loss_while_lucky_points_hide_a_second_one(lab):
     lab, truth = lab(every(app=1), 1), [0, 0, 0, 0, 1, 1, 2, 1]
-    for position, level in enumerate([0, 0, 0, 1, 1, 1, 0]):
-        if position:
-            lab.push(1)
-        lab.worker.report(lab.worker.claim(), [result(*around(1.3**level))])
+    read_in_turn(lab, [1, 1, 1, 1.3, 1.3, 1.3, 1], lambda position, *_: 1.3 ** truth[position])
+    assert losses(lab) == {lab.sha(4): "open", lab.sha(6): "fixed"}
+
+
+@pytest.mark.parametrize(
+    ("older_loss", "levels"),
+    [(False, (-1, 1, 0)), (True, (-1, 1, 0)), (True, (-2, 0, -1))],
+    ids=["alone", "after a loss", "with every point too low"],
+)
+def test_a_rerun_across_a_loss_and_its_revert_does_not_rule_the_loss_out(lab, older_loss, levels):
+    def seconds(position, *_):
+        return 1.3 ** ((position == 12) - (older_loss and position < 4))
+
+    lab, read = lab(every(app=1), 1), dict(zip((11, 12, 13), levels, strict=True))
+    read_in_turn(lab, map(seconds, range(1, 11)), seconds)
+    lab.push(3)
+    taken = {}
+    for worker in [ScriptedWorker(worker=f"slot-{slot}") for slot in range(3)]:
+        assignment = worker.claim()
+        taken[Job.objects.get(pk=assignment["job"]).commit.position] = worker, assignment
+    # The loss itself is measured last, so the misread point before it looks like a moved host.
+    for positions in [(11, 13), (12,)]:
+        for position in positions:
+            worker, assignment = taken[position]
+            worker.report(assignment, [result(*around(1.3 ** read[position]))])
         analyse()
-        lab.run(lambda position, *_: 1.3 ** truth[position])
-    losses = [each for each in lab.incidents() if each["direction"] == "regression"]
-    states = {each["culprit"]: each["state"] for each in losses}
-    assert states == {lab.sha(4): "open", lab.sha(6): "fixed"}
+        lab.run(seconds)
+    assert lab.jobs("confirm").filter(base__position=11, commit__position=13).exists()
+    assert losses(lab) == {lab.sha(12): "fixed"} | ({lab.sha(4): "open"} if older_loss else {})
 
 
 def test_an_incident_stays_with_the_upload_that_opened_it(lab, admin_client):
@@ -657,12 +692,7 @@ def test_a_regression_that_an_incidents_pairs_show_can_be_waived_as_shown(lab, a
 @pytest.mark.parametrize("misread", [1, 2, 3])
 def test_points_that_were_misread_in_a_row_do_not_hide_the_loss_that_follows(lab, misread):
     lab, culprit = lab(every(app=1), 1), 8 + misread
-    for position in range(1, culprit + 3):
-        if position > 1:
-            lab.push(1)
-        lab.worker.report(lab.worker.claim(), [result(*around(1.3 if position >= 8 else 1))])
-        analyse()
-        lab.run(slows(app=culprit))
+    read_in_turn(lab, [1] * 7 + [1.3] * (misread + 3), slows(app=culprit))
     assert [(each["culprit"], each["state"]) for each in lab.incidents()] == [
         (lab.sha(culprit), "open")
     ]
@@ -670,22 +700,12 @@ def test_points_that_were_misread_in_a_row_do_not_hide_the_loss_that_follows(lab
 
 def test_a_misread_point_that_follows_one_misread_the_other_way_hides_no_loss(lab):
     lab = lab(every(app=1), 1)
-    for position, seconds in enumerate([*[1] * 7, 0.75, 1.3, 1.3, 1.3], start=1):
-        if position > 1:
-            lab.push(1)
-        lab.worker.report(lab.worker.claim(), [result(*around(seconds))])
-        analyse()
-        lab.run(slows(app=10))
+    read_in_turn(lab, [*[1] * 7, 0.75, 1.3, 1.3, 1.3], slows(app=10))
     assert [each["culprit"] for each in lab.incidents()] == [lab.sha(10)]
 
 
 def test_points_that_no_rerun_bears_out_stop_being_rerun(lab):
     lab = lab(every(app=1), 1)
-    for position in range(1, 25):
-        if position > 1:
-            lab.push(1)
-        lab.worker.report(lab.worker.claim(), [result(*around(1.3 if position >= 8 else 1))])
-        analyse()
-        lab.run(lambda *_: 1)
+    read_in_turn(lab, [1] * 7 + [1.3] * 17, lambda *_: 1)
     assert lab.incidents() == []
     assert max(job.commit.position for job in lab.jobs("confirm")) == 11
