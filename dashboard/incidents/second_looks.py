@@ -110,11 +110,14 @@ def _before_recoveries(confirmed: Sequence[Shift], policy: Policy) -> None:
 
 
 def _would_show_a_loss(shift: Shift, gain: Shift) -> bool:
-    """A rerun that spans both a loss and the gain finds no change, so it rules out nothing."""
-    if shift.status in (Status.DISMISSED, Status.ENVIRONMENT):
-        counts = shift.gap or shift.status == Status.ENVIRONMENT
-        return counts and not Span.of(shift).overlaps(Span.of(gain))
-    return True
+    """Whether a loss among this shift's commits would be known.
+
+    Not if its rerun found no change and also spanned the gain, since the two would cancel.
+    """
+    if shift.status == Status.DISMISSED and not shift.gap:
+        return False
+    no_change = shift.status in (Status.DISMISSED, Status.ENVIRONMENT)
+    return not (no_change and Span.of(shift).overlaps(Span.of(gain)))
 
 
 def _acquit_environment(found: Sequence[Shift]) -> None:
