@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import subprocess
+import threading
 from array import array
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ import pytest
 
 from runners.engine.sampling import sample_in_pairs
 from runners.kinds.serving import ServingSampler
+from runners.measure.process.running import Process
 from runners.protocol.jobs import Source, Work
 from runners.serving import room, rounds
 from runners.serving.client import Run
@@ -174,6 +176,25 @@ def test_a_stopped_server_does_not_outlive_a_killed_worker(helper_too):
         worker.kill()
     assert states == {"stopped"}
     wait_until(lambda: not alive(pids))
+
+
+_SPAWNING_SERVER = """
+import os, time
+waits_for_a_writer = (os.POSIX_SPAWN_OPEN, 0, "pipe", os.O_RDONLY, 0)
+os.posix_spawnp("sleep", ["sleep", "120"], os.environ, file_actions=[waits_for_a_writer])
+time.sleep(120)
+"""
+
+
+def test_a_server_that_is_starting_a_child_can_be_stopped(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with Process(python(_SPAWNING_SERVER), cwd=tmp_path, env=os.environ) as server:
+        wait_until(lambda: len(server.tree()) == 2)
+        writer = threading.Timer(0.3, (tmp_path / "pipe").write_bytes, [b""])
+        writer.daemon = True
+        writer.start()
+        server.pause()
+        assert [each.status() for each in server.tree()] == ["stopped", "stopped"]
 
 
 @pytest.mark.parametrize(

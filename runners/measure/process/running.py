@@ -28,6 +28,8 @@ __all__ = ["Process", "hold_while_running", "run_checked", "run_launch"]
 
 _START_PATIENCE = 120.0
 _PAUSE_PATIENCE = 30.0
+_PAUSE_ATTEMPT = 0.25
+_PAUSE_POLL = 0.002
 
 
 class Process:
@@ -100,14 +102,14 @@ class Process:
         SIGHUP and SIGCONT to the command's process group. It would not wake a process outside that
         group, so a tree with one raises `BrokenError` instead.
         """
-        self._signal_group(signal.SIGSTOP)
         deadline = time.monotonic() + _PAUSE_PATIENCE
-        while running := [each for each in self.tree() if _is_running(each)]:
-            if any(_group_of(each.pid) not in (self.pid, None) for each in running):
-                raise BrokenError("the command starts a process outside its process group")
+        while not self._try_to_pause():
             if time.monotonic() > deadline:
                 raise BrokenError("the command's processes cannot be stopped")
-            time.sleep(0.002)
+            # A process can be stuck waiting for one that has stopped. One that starts a child, for
+            # example, takes no signal until the child has begun its program.
+            self.resume()
+            time.sleep(_PAUSE_POLL)
 
     def resume(self) -> None:
         self._signal_group(signal.SIGCONT)
@@ -126,6 +128,17 @@ class Process:
             self._closing = True
             self._reader.join(5)
             self._supervisor.close()
+
+    def _try_to_pause(self) -> bool:
+        self._signal_group(signal.SIGSTOP)
+        deadline = time.monotonic() + _PAUSE_ATTEMPT
+        while running := [each for each in self.tree() if _is_running(each)]:
+            if any(_group_of(each.pid) not in (self.pid, None) for each in running):
+                raise BrokenError("the command starts a process outside its process group")
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_PAUSE_POLL)
+        return True
 
     def _signal_group(self, number: int) -> None:
         if self._reader.is_alive():  # Afterwards, the group's number may be another's.
