@@ -11,7 +11,7 @@ from dashboard.incidents.candidates import Candidate
 from dashboard.incidents.membership import Span
 from dashboard.models import Shift
 from dashboard.models.incidents import REAL
-from dashboard.series.lines import lines
+from dashboard.series.lines import lines, raw_apart
 from dashboard.series.points import LinePoint, Window
 from dashboard.series.policy import Watch
 from runners.stats.candidates import LEVEL_POINTS
@@ -57,7 +57,7 @@ def examine(
     real = [Span.of(shift) for shift in known if shift.status in REAL]
     positions = range(changed.start, changed.end + 1)
     confirmed = [shift for shift in known if shift.status == Shift.Status.CONFIRMED]
-    wider = candidates.past_misread_handovers(dots, every_line, flukes)
+    wider = candidates.past_misread_handovers(raw_apart(dots), every_line, flukes)
     for line in [*every_line, *wider] if watch.benchmark else []:
         found += candidates.suspected(line, watch.threshold, positions, flukes, real)
         if confirmed:

@@ -3,7 +3,8 @@
 A line has one set of settings. Hosts that take turns share a line, once each one's own speed has
 been divided out. A host that merely replaces another starts a new line, since nothing tells its
 speed apart from a change in the code. Throwaway workers with one environment count as one host.
-So do all the points that are adjusted by a reference commit.
+So do all the points that are adjusted by a reference commit. Raw points that follow those count as
+another host's.
 """
 
 from collections import Counter
@@ -47,7 +48,7 @@ def lines(dots: Sequence[LinePoint], *, rerunnable: bool) -> Iterator[list[LineP
     are also a line, as they were measured.
     """
     for _, group in groupby(dots, key=attrgetter("settings")):
-        stretch = list(group)
+        stretch = raw_apart(list(group))
         hosts = Counter(map(attrgetter("host"), stretch))
         throwaway = len(hosts) > _NAMED_HOSTS and len(stretch) < _POINTS_PER_HOST * len(hosts)
         # Two pools are known to have different environments, however few their points.
@@ -58,6 +59,27 @@ def lines(dots: Sequence[LinePoint], *, rerunnable: bool) -> Iterator[list[LineP
             yield from _rerunnable_lines(stretch, hosts)
         else:
             yield from (_aligned(stretch, speeds) for speeds in _host_groups(stretch, hosts))
+
+
+def raw_apart(dots: Sequence[LinePoint]) -> list[LinePoint]:
+    """Gives a host name of their own to the raw points that follow an adjusted one.
+
+    Adjusted values stand for the speed that a host had once, which may be far from today's. Earlier
+    raw points keep their names, since the adjusted line took its level from them.
+    """
+    first = _first_adjusted(dots)
+    later = (d if d.is_adjusted else d._replace(host=f"{d.host} raw") for d in dots[first:])
+    return [*dots[:first], *later]
+
+
+def scale_changes(dots: Sequence[ChartDot]) -> list[ChartDot]:
+    """The points at which a line goes from adjusted values to raw ones, or back again."""
+    pairs = pairwise(dots[_first_adjusted(dots) :])
+    return [new for old, new in pairs if old.is_adjusted != new.is_adjusted]
+
+
+def _first_adjusted(dots: Sequence[LinePoint | ChartDot]) -> int:
+    return next((at for at, dot in enumerate(dots) if dot.is_adjusted), len(dots))
 
 
 def current_line(dots: Sequence[LinePoint]) -> list[LinePoint]:

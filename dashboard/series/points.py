@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from django.db.models import (
+    BooleanField,
     Case,
     CharField,
     Exists,
     Expression,
+    ExpressionWrapper,
     OuterRef,
     Q,
     QuerySet,
@@ -46,6 +48,10 @@ class Dot(NamedTuple):
     # Set if the values are adjusted: the host whose speed they stand for.
     adjusted_host: str | None = None
 
+    @property
+    def is_adjusted(self) -> bool:
+        return self.adjusted_host is not None
+
 
 class LinePoint(NamedTuple):
     """The fields of a point that analysis uses."""
@@ -58,6 +64,8 @@ class LinePoint(NamedTuple):
     # The lowest and the highest sample.
     low: float = math.nan
     high: float = math.nan
+    # Whether the values come from a ratio to a reference commit.
+    is_adjusted: bool = False
 
     def scaled(self, factor: float) -> "LinePoint":
         if factor == 1:
@@ -92,12 +100,16 @@ class Window:
 
 def columns(kind: type[Dot | LinePoint], *, raw: bool = False) -> list[str | Expression]:
     """What to select for each of the row type's fields."""
+    chosen: dict[str, Expression]
     if raw:
-        return [Value(None, CharField()) if f == "adjusted_host" else f for f in kind._fields]
-    adjusted = {"value": "adjusted", "low": "adjusted_low", "high": "adjusted_high"}
-    if kind is LinePoint:
-        adjusted["host"] = "adjusted_host"
-    return [Coalesce(adjusted[name], name) if name in adjusted else name for name in kind._fields]
+        chosen = {"adjusted_host": Value(None, CharField()), "is_adjusted": Value(False)}
+    else:
+        adjusted = {"value": "adjusted", "low": "adjusted_low", "high": "adjusted_high"}
+        if kind is LinePoint:
+            adjusted["host"] = "adjusted_host"
+        chosen = {name: Coalesce(other, name) for name, other in adjusted.items()}
+        chosen["is_adjusted"] = ExpressionWrapper(Q(adjusted__isnull=False), BooleanField())
+    return [chosen.get(name, name) for name in kind._fields]
 
 
 def last_points(

@@ -146,7 +146,25 @@ def test_charts_offer_both_and_say_which_they_show(history, admin_client):
         assert 'name="times"' in page.text
         assert (words in page.text, "· raw" in page.text) == (not query, bool(query))
     page = admin_client.get(f"{P}/results/{Result.objects.latest('pk').pk}/")
-    assert "took 1.000 times as long" in page.text
+    assert "took 1.000 times as long, in pairs. That makes its adjusted time 2" in page.text
+    assert "Wall time, adjusted" in admin_client.get(f"{P}/").text
+
+
+@pytest.mark.parametrize("cost", [2, 3])
+def test_raw_points_after_adjusted_ones_are_not_joined_to_them(history, admin_client, cost):
+    history.measure(2, 1.5)  # A busy moment sets the level.
+    for _ in range(5):
+        history.measure(2)
+    history.api.put("baseline", {"commit": list(history.costs)[-1]})
+    for _ in range(4):
+        history.measure(cost, old_worker=True)
+    analyse()
+    # Joined, the same code would read as a gain of a third, and the loss of a half as no change.
+    assert history.api.get("drift")["series"] == []
+    chart = figures(admin_client.get(f"{P}/trends/"))[0]
+    line = next(trace for trace in chart.data if "markers" in trace.mode)
+    assert list(line.y) == pytest.approx([3] * 6 + [None] + [cost] * 4)
+    assert "Raw times from here" in chart.to_json()
 
 
 def test_a_restore_has_the_same_ratios(history, repo):

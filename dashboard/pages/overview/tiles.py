@@ -22,6 +22,8 @@ class SeriesTile:
     # For a polyline in a box of 100 by 100.
     points: str
     models: ModelNames = field(default_factory=ModelNames)
+    # Whether its value comes from a ratio to a reference commit.
+    adjusted: bool = False
 
     @property
     def title(self) -> str:
@@ -31,7 +33,8 @@ class SeriesTile:
     def subtitle(self) -> str:
         series = self.status.series
         model, case = self.models.of(series.case), series.case
-        return joined(metric_name(series.metric), model, case.hardware, tool_name(case))
+        metric = metric_name(series.metric) + ", adjusted" * self.adjusted
+        return joined(metric, model, case.hardware, tool_name(case))
 
     @property
     def remark(self) -> str:
@@ -58,8 +61,10 @@ def tiles_of(
     ends = [line[at][0] for line in lines.values() if line for at in (0, -1)]
     shifts = marked_shifts(pks, Window(min(ends, default=0), max(ends, default=0)))
     models = models or ModelNames.among(each.series.case for each in statuses)
+    adjusted = {pk for pk in pks if points[pk] and points[pk][-1].is_adjusted}
     return [
-        SeriesTile(shown[pk], polyline(with_corners(lines[pk], shifts[pk])), models) for pk in pks
+        SeriesTile(shown[pk], polyline(with_corners(lines[pk], shifts[pk])), models, pk in adjusted)
+        for pk in pks
     ]
 
 

@@ -42,6 +42,8 @@ def result_detail(request: HttpRequest, project: Project, pk: int) -> HttpRespon
     main = sorted(main_metrics(reported.metrics), key=metric_order)
     metric = query.text(request, "metric") or next(iter(main), "")
     serving = ServingArtifacts.read(reported.artifacts)
+    reference = result.reference and Reference(**result.reference)
+    ratio = reference.ratio(reported, "wall_time") if reference else None
     charted = Point.objects.filter(series__case=result.case).exists()
     context = {
         "project": project,
@@ -50,7 +52,8 @@ def result_detail(request: HttpRequest, project: Project, pk: int) -> HttpRespon
         "trend": charted and links.trend(project, result.case),
         "headlines": [(name, reported.metrics[name]) for name in main[:_HEADLINES]],
         "metrics": tables.metric_table(project, result, reported),
-        "ratio": result.reference and Reference(**result.reference).ratio(reported, "wall_time"),
+        "ratio": ratio,
+        "adjusted": reference and ratio and ratio * reference.metrics["wall_time"].level,
         "checks": tables.check_table(reported),
         "charts": list(evidence_charts({ALONE: reported}, metric)),
         "imports": tree and Imports.of(tree),

@@ -121,7 +121,7 @@ def _chart(project: Project, panel: Panel, lines: Sequence[Line], plot: Plot, ra
 
 def _values_shown(lines: Sequence[Line]) -> str:
     courses = [line.course for line in lines]
-    adjusted = [dot.adjusted_host is not None for c in courses for dot in {*c.dots, *c.off_branch}]
+    adjusted = [dot.is_adjusted for c in courses for dot in {*c.dots, *c.off_branch}]
     if not any(adjusted):
         return "raw" if any(_may_be_adjusted(line.series) for line in lines) else ""
     # A line's first reference has no ratio, and needs none.

@@ -7,11 +7,13 @@ from itertools import pairwise
 from dashboard.accounts.host_names import shown_host
 from dashboard.pages.widgets.figure import BETTER, MUTED, WARNING, WORSE, Key, Layout, Trace, text
 from dashboard.pages.widgets.trends.history import Failure, History, Landmark
-from dashboard.series.lines import host_replacements
+from dashboard.series.lines import host_replacements, scale_changes
 from dashboard.series.points import Dot
 
 _TICKS = 4
 _MOST_TAGS = 6
+_RAW = "<b>Raw times from here</b><br>They have no ratio to a reference commit."
+_ADJUSTED_AGAIN = "<b>Adjusted times again</b>"
 # Marks have an axis of their own, from 0 to 1, so that they never stretch the values' axis.
 MARK_AXIS = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
 
@@ -122,8 +124,11 @@ def host_changes(dots: Sequence[Dot]) -> dict[float, str]:
 
 
 def condition_changes(dots: Sequence[Dot], history: History) -> dict[float, str]:
-    """Where the settings changed, or a host's own environment did."""
+    """Where the settings changed, or a host's own environment did, or the values' scale."""
     notes = {
+        dot.position: _ADJUSTED_AGAIN if dot.is_adjusted else _RAW for dot in scale_changes(dots)
+    }
+    notes |= {
         new.position: "<b>Settings changed</b>"
         for old, new in pairwise(dots)
         if old.settings != new.settings

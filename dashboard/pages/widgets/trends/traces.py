@@ -10,6 +10,7 @@ from dashboard.pages.widgets import figure
 from dashboard.pages.widgets.figure import Layout, Scale, Trace
 from dashboard.pages.widgets.trends.course import Course
 from dashboard.pages.widgets.trends.timeline import Timeline
+from dashboard.series.lines import scale_changes
 from dashboard.series.points import Dot
 
 # Up to so many points, each has its own marker and a bar for its spread.
@@ -74,10 +75,11 @@ def line_traces(index: int, line: Line, axis: Timeline) -> Iterator[Trace]:
 
 
 def _with_gaps(dots: Sequence[Dot]) -> list[Dot | None]:
-    """Puts a null where the settings changed. Plotly does not join points across one."""
+    """Puts a null where the settings or the scale changed. Plotly joins no points across one."""
     found: list[Dot | None] = [*dots[:1]]
+    rescaled = set(scale_changes(dots))
     for old, new in pairwise(dots):
-        found += [new] if old.settings == new.settings else [None, new]
+        found += [new] if old.settings == new.settings and new not in rescaled else [None, new]
     return found
 
 
