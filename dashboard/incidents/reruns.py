@@ -26,9 +26,10 @@ CHANGED = ("regression", "improvement")
 _MOST_PACKAGES = 8
 # A comparison in which a commit crashes is tried this often, since one crash may be chance.
 _TRIES = 2
+HINTED = Q(work__has_key="hinted")
 # A probe that chance has moved leads the search to its own commit, so it cannot also be the proof.
 # One that a hint chose beforehand can.
-_MAY_DECIDE = ~Q(purpose=Purpose.BISECT) | Q(work__has_key="hinted")
+_MAY_DECIDE = ~Q(purpose=Purpose.BISECT) | HINTED
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,13 @@ def test_a_change_without_a_cause_raises_nothing_unless_it_shows_twice(lab, seco
     assert lab.culprits() == []
 
 
+def test_the_page_says_which_probe_tried_a_suspect(lab, admin_client):
+    incident = lab({12: NAMED}, 12).work().project.incidents.get()
+    rows = admin_client.get(f"/projects/demo/incidents/{incident.pk}/").context["bisection"].rows
+    steps = [(row[2].text, row[2].note) for row in rows]
+    assert steps == [("2. bisect", "a suspect, by its diff or its gate"), ("1. confirm", "")]
+
+
 def test_other_packages_are_a_cause(lab):
     lab = lab({}, slow=2, versions=lambda position: {"heavy": "2" if position > 1 else "1"}).work()
     assert lab.culprits() == [(2, 2, True)]

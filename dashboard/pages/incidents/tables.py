@@ -1,7 +1,7 @@
 """Incidents, how far they reach, and their bisection."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from dashboard.incidents.coverage import Reach
 from dashboard.incidents.headlines import Headline
@@ -10,6 +10,12 @@ from dashboard.models import Incident, Job, Project, Series, Shift
 from dashboard.pages.widgets import cells, links
 from dashboard.pages.widgets.table import Cell, Column, Table, Values
 from dashboard.series.names import ModelNames, metric_name
+
+_PROBE_FOOT = (
+    "The rows are in the order of history. A bisection step looks only for a large part of the "
+    "whole change, so it can pass here and be inconclusive at the benchmark's own threshold. Two "
+    "commits are compared twice if one crashed, or if the command loads nothing that they changed."
+)
 
 
 def incident_table(project: Project, headlines: Sequence[Headline]) -> Table:
@@ -129,11 +135,16 @@ def _reach(statuses: Sequence[str]) -> Cell:
 
 
 def probe_table(
-    project: Project, jobs: Sequence[Job], series: Series | None, others: Sequence[Series] = ()
+    project: Project,
+    jobs: Sequence[Job],
+    series: Series | None,
+    others: Sequence[Series] = (),
+    hinted: Collection[int] = (),
 ) -> Table:
     """In the order of history, which shows where the level turns.
 
-    A row shows `series`, or else the first of `others` that its job has measured.
+    A row shows `series`, or else the first of `others` that its job has measured. `hinted` are the
+    ids of the jobs that tried a suspect out of turn.
     """
     columns = [
         *(Column("Commit", "wide"), Column("Against"), Column("Step"), Column("Series")),
@@ -150,11 +161,12 @@ def probe_table(
         verdict = verdicts[verdict_key(shown)] if shown else None
         base = job.base.sha if job.base else ""
         compare = links.page(project, "compare", base=base, head=job.commit.sha)
+        why = "a suspect, by its diff or its gate" if job.pk in hinted else ""
         rows.append(
             [
                 cells.commit(project, job.commit, subject=True),
                 Cell(base[:7], base, compare, style="code"),
-                Cell(f"{steps[job.pk]}. {job.purpose}", url=job.get_absolute_url()),
+                Cell(f"{steps[job.pk]}. {job.purpose}", url=job.get_absolute_url(), note=why),
                 Cell(
                     str(shown.case),
                     shown.case.benchmark,
@@ -171,7 +183,9 @@ def probe_table(
                 )
                 if verdict
                 else Cell(),
-                cells.status(verdict.verdict if verdict else job.state),
+                cells.status(verdict.verdict, (verdict.reason or "").replace("_", " "))
+                if verdict
+                else cells.status(job.state),
             ]
         )
-    return Table("bisection", "Confirmation and bisection", columns, rows)
+    return Table("bisection", "Confirmation and bisection", columns, rows, foot=_PROBE_FOOT)

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from dashboard.incidents.coverage import coverage
 from dashboard.incidents.headlines import brief_headlines, headlines
 from dashboard.incidents.membership import final_span
+from dashboard.incidents.reruns import HINTED
 from dashboard.incidents.triage import ConflictError, triage
 from dashboard.models import Direction, Incident, IncidentState, Point, Project
 from dashboard.pages.incidents import tables
@@ -86,6 +87,7 @@ def _page(
     own = Q(pk__in=incident.shifts.values("rerun")) | Q(pk__in=incident.shifts.values("proof"))
     probes = incident.probes.all() | project.jobs.filter(own)
     probes = probes.distinct().select_related("project", "commit", "base").defer("work")
+    hinted = set(incident.probes.filter(HINTED).values_list("pk", flat=True))
     context = {
         "project": project,
         "incident": incident,
@@ -97,7 +99,7 @@ def _page(
         "opener": next((s for s in headline.shifts if s.series_id == incident.opened_for_id), None),
         "shifts": tables.shift_table(project, headline.shifts, incident),
         "bisection": tables.probe_table(
-            project, list(probes), lead.series if lead else None, list(order)
+            project, list(probes), lead.series if lead else None, list(order), hinted
         ),
         "events": incident.events.order_by("-pk"),
         "form": form,
