@@ -103,7 +103,8 @@ class Repository:
         """The paths that match, and differ between two commits."""
         if not (paths := pathspecs(globs)) and globs:
             return []
-        return self.text("diff-tree", "-r", "--name-only", base, head, "--", *paths).splitlines()
+        names = self.run("diff-tree", "-r", "--name-only", "-z", base, head, "--", *paths)
+        return names.decode(errors="replace").split("\0")[:-1]
 
     def branch_point(self, tip: str, sha: str) -> str | None:
         """The newest of `tip`'s first parents that `sha` descends from.

@@ -14,8 +14,9 @@ from runners.engine.perform import perform
 from runners.errors import InputError
 from runners.git import GitError, Repository
 from runners.home import home
-from runners.protocol.fields import Params
+from runners.protocol.fields import Params, case_label
 from runners.protocol.jobs import Source, Work
+from runners.protocol.results import LOCKSTEP_CHECK, CaseResult
 from runners.protocol.verdicts import (
     CaseVerdict,
     Gap,
@@ -126,8 +127,10 @@ def _run(
             raise InputError(f"the suite has no benchmark {name!r}; it has: {names}")
     with alone_on_this_machine():
         parts = partial(local_parts, repository, holders=tree.submodules if tree else {})
-        cases = _compare(repository, parts, base, head, suite, benchmarks, profile=args.profile)
-    notes = [] if benchmarks else ["No benchmark has `gate = true`. Name one with --benchmark."]
+        cases, notes = _compare(
+            repository, parts, base, head, suite, benchmarks, profile=args.profile
+        )
+    notes += [] if benchmarks else ["No benchmark has `gate = true`. Name one with --benchmark."]
     notes += _working_tree_notes(tree, args.base, base) if tree else []
     why = "not_named" if scope.benchmarks else "not_gated"
     gaps = [Gap(benchmark=each.name, why=why) for each in suite.benchmark if each not in benchmarks]
@@ -177,8 +180,10 @@ def _compare(
     benchmarks: list[Benchmark],
     *,
     profile: bool,
-) -> list[CaseVerdict]:
+) -> tuple[list[CaseVerdict], list[str]]:
+    """The verdicts, and a note on each case that left lockstep, unless its verdict says so."""
     family = gated_metric_count(benchmarks)
+    notes: list[str] = []
 
     def measure(benchmark: Benchmark, against: str) -> list[CaseVerdict]:
         work = Work(
@@ -192,13 +197,24 @@ def _compare(
         )
         with local_bench(repository, parts, [work]) as bench:
             done = perform(work, bench.with_cards_for(suite, benchmark))
-        return Judge(benchmark, HARDWARE, family).verdicts(done.base.results, done.head.results)
+        verdicts = Judge(benchmark, HARDWARE, family).verdicts(done.base.results, done.head.results)
+        notes.extend(_plain_pair_notes(done.head.results, verdicts))
+        return verdicts
 
-    return [
+    cases = [
         case
         for benchmark in benchmarks
         for case in _past_broken_base(repository, base, partial(measure, benchmark))
     ]
+    return cases, list(dict.fromkeys(notes))
+
+
+def _plain_pair_notes(results: list[CaseResult], verdicts: list[CaseVerdict]) -> Iterator[str]:
+    for result in results:
+        for check in result.checks:
+            said = any(check.detail in v.explanation for v in verdicts if v.params == result.params)
+            if check.name == LOCKSTEP_CHECK and check.outcome != "passed" and not said:
+                yield f"{case_label(result.benchmark, result.params)}: {check.detail}"
 
 
 def _past_broken_base(

@@ -87,10 +87,12 @@ def _in_lockstep(plans: list[Plan]) -> list[Timing]:
         raise InputError("--lockstep compares commands, so name at least two")
     try:
         with _progress_bar() as progress:
-            return time_in_lockstep(plans, progress)
+            timings = time_in_lockstep(plans, progress)
     except OutOfStepError as error:
         print(f"Timing one command after the other, since {error}\n", file=sys.stderr)
         return []
+    print("The commands ran in lockstep.\n", file=sys.stderr)
+    return timings
 
 
 def _time(command: str, plan: Plan, in_lockstep: Timing | None) -> Summary | None:

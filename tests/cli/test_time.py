@@ -148,6 +148,7 @@ def test_commands_in_lockstep_are_compared_pair_by_pair(tmp_path, capsys):
     printed = capsys.readouterr()
     assert re.search(r"\d\.\d{3} ± \d\.\d{3} times faster", printed.out)
     assert "one command after the other" not in printed.err
+    assert "ran in lockstep" in printed.err
 
 
 @pytest.mark.parametrize(

@@ -35,11 +35,13 @@ def test_uncommitted_edits_are_measured_and_the_repository_is_left_as_it_was(rep
     repo.git("update-ref", "refs/heads/main", repo.release("v1", repo.root))
     (repo.path / "app.py").write_text("import slow")
     (repo.path / "slow.py").write_text("import time; time.sleep(0.3)")
+    (repo.path / "ü x.txt").touch()
     before = everything_in(repo)
     assert main(["compare", "main"]) == 1
     printed = capsys.readouterr().out
     assert printed.startswith("regression: the working tree against v1")
-    assert f"is {repo.root[:10]} with uncommitted edits to app.py, slow.py." in printed
+    assert f"is {repo.root[:10]} with uncommitted edits to app.py, slow.py, ü x.txt." in printed
+    assert printed.count("not in lockstep, since a command takes under 200") == 1
     assert "It lacks 1 commit of main" in printed
     assert "now imports slow" in printed
     assert everything_in(repo) == before
