@@ -36,9 +36,12 @@ def outline(tree: ImportTree, least_share: float) -> list[Branch]:
             sizes[parent] += sizes[index]
 
     def branches(parent: int, depth: int) -> list[Branch]:
-        shown, small = [], []
+        shown, small, untimed = [], [], 0
         for index in sorted(below[parent], key=lambda index: (-totals[index], index)):
             module, share = tree.modules[index], totals[index] / whole
+            if parent < 0 and not totals[index]:  # Python loaded it before the probe could start.
+                untimed += sizes[index]
+                continue
             if share < least_share or depth >= _MOST_DEPTH:
                 small.append(index)
                 continue
@@ -51,6 +54,9 @@ def outline(tree: ImportTree, least_share: float) -> list[Branch]:
             seconds, count = sum(totals[i] for i in small), sum(sizes[i] for i in small)
             name = counted(count, "smaller module")
             shown.append(Branch(name, seconds, seconds / whole, summed=True))
+        if untimed:
+            name = f"{counted(untimed, 'module')} of Python's own start, not timed"
+            shown.append(Branch(name, 0, 0, summed=True))
         return shown
 
     return branches(-1, 0)
