@@ -3,10 +3,11 @@
 A line has one set of settings. Hosts that take turns share a line, once each one's own speed has
 been divided out. A host that merely replaces another starts a new line, since nothing tells its
 speed apart from a change in the code. Throwaway workers with one environment count as one host.
-So do all the points that are adjusted by a reference commit. Raw points that follow those count as
-another host's.
+So do all the points that are adjusted by a reference commit. Raw points stored after those count
+as another host's.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
@@ -62,24 +63,25 @@ def lines(dots: Sequence[LinePoint], *, rerunnable: bool) -> Iterator[list[LineP
 
 
 def raw_apart(dots: Sequence[LinePoint]) -> list[LinePoint]:
-    """Gives a host name of their own to the raw points that follow an adjusted one.
+    """Gives a host name of their own to the points that are off the adjusted line's scale."""
+    marked = zip(dots, _off_scale(dots), strict=True)
+    return [dot._replace(host=f"{dot.host} raw") if off else dot for dot, off in marked]
 
-    Adjusted values stand for the speed that a host had once, which may be far from today's. Earlier
-    raw points keep their names, since the adjusted line took its level from them.
+
+def scale_changes(dots: Sequence[ChartDot]) -> dict[ChartDot, bool]:
+    """The points at which a line leaves the adjusted scale (True), or returns to it."""
+    steps = zip(dots[1:], pairwise(_off_scale(dots)), strict=True)
+    return {dot: off for dot, (was_off, off) in steps if off != was_off}
+
+
+def _off_scale(dots: Sequence[LinePoint | ChartDot]) -> list[bool]:
+    """For each point, whether it is raw and was stored after an adjusted one.
+
+    Adjusted values stand for the speed that a host had once, which may be far from today's. They
+    took that level from the raw points stored before them, which a backfill leaves at the far end.
     """
-    first = _first_adjusted(dots)
-    later = (d if d.is_adjusted else d._replace(host=f"{d.host} raw") for d in dots[first:])
-    return [*dots[:first], *later]
-
-
-def scale_changes(dots: Sequence[ChartDot]) -> list[ChartDot]:
-    """The points at which a line goes from adjusted values to raw ones, or back again."""
-    pairs = pairwise(dots[_first_adjusted(dots) :])
-    return [new for old, new in pairs if old.is_adjusted != new.is_adjusted]
-
-
-def _first_adjusted(dots: Sequence[LinePoint | ChartDot]) -> int:
-    return next((at for at, dot in enumerate(dots) if dot.is_adjusted), len(dots))
+    first = min((dot.id for dot in dots if dot.is_adjusted), default=math.inf)
+    return [dot.id > first and not dot.is_adjusted for dot in dots]
 
 
 def current_line(dots: Sequence[LinePoint]) -> list[LinePoint]:

@@ -47,6 +47,7 @@ class Dot(NamedTuple):
     host: str
     # Set if the values are adjusted: the host whose speed they stand for.
     adjusted_host: str | None = None
+    id: int = 0
 
     @property
     def is_adjusted(self) -> bool:
@@ -66,6 +67,8 @@ class LinePoint(NamedTuple):
     high: float = math.nan
     # Whether the values come from a ratio to a reference commit.
     is_adjusted: bool = False
+    # A point that was stored later has a higher one.
+    id: int = 0
 
     def scaled(self, factor: float) -> "LinePoint":
         if factor == 1:

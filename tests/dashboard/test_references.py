@@ -167,6 +167,19 @@ def test_raw_points_after_adjusted_ones_are_not_joined_to_them(history, admin_cl
     assert "Raw times from here" in chart.to_json()
 
 
+def test_a_backfill_stays_joined_to_its_reference_even_after_a_restore(history, repo, admin_client):
+    commits = [repo.commit() for _ in range(3)]
+    history.costs |= dict.fromkeys(commits, 2)
+    sync(history.project)
+    for _ in commits:
+        history.run(1)
+    assert history.points("ratio") == [1, 1, None]
+    follow("copy", str(repo.path), backfill=0)
+    restore(history.api, export(history.api))
+    for project in (P, "/projects/copy"):
+        assert list(figures(admin_client.get(f"{project}/trends/"))[0].data[0].y) == [2, 2, 2]
+
+
 def test_a_restore_has_the_same_ratios(history, repo):
     for cost, slowness in [(2, 1), (2.2, 2), (2.1, 3)]:
         history.measure(cost, slowness)

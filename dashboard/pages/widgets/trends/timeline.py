@@ -13,7 +13,7 @@ from dashboard.series.points import Dot
 _TICKS = 4
 _MOST_TAGS = 6
 _RAW = "<b>Raw times from here</b><br>They have no ratio to a reference commit."
-_ADJUSTED_AGAIN = "<b>Adjusted times again</b>"
+_ADJUSTED = "<b>The adjusted line from here</b>"
 # Marks have an axis of their own, from 0 to 1, so that they never stretch the values' axis.
 MARK_AXIS = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
 
@@ -125,9 +125,7 @@ def host_changes(dots: Sequence[Dot]) -> dict[float, str]:
 
 def condition_changes(dots: Sequence[Dot], history: History) -> dict[float, str]:
     """Where the settings changed, or a host's own environment did, or the values' scale."""
-    notes = {
-        dot.position: _ADJUSTED_AGAIN if dot.is_adjusted else _RAW for dot in scale_changes(dots)
-    }
+    notes = {dot.position: _RAW if off else _ADJUSTED for dot, off in scale_changes(dots).items()}
     notes |= {
         new.position: "<b>Settings changed</b>"
         for old, new in pairwise(dots)

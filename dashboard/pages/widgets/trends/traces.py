@@ -77,7 +77,7 @@ def line_traces(index: int, line: Line, axis: Timeline) -> Iterator[Trace]:
 def _with_gaps(dots: Sequence[Dot]) -> list[Dot | None]:
     """Puts a null where the settings or the scale changed. Plotly joins no points across one."""
     found: list[Dot | None] = [*dots[:1]]
-    rescaled = set(scale_changes(dots))
+    rescaled = scale_changes(dots)
     for old, new in pairwise(dots):
         found += [new] if old.settings == new.settings and new not in rescaled else [None, new]
     return found
