@@ -2,6 +2,6 @@
 
 from runners import import_hook, old_paths
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 import_hook.install(old_paths.OLD_PATHS)
