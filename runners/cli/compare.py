@@ -127,10 +127,10 @@ def _run(
             raise InputError(f"the suite has no benchmark {name!r}; it has: {names}")
     with alone_on_this_machine():
         parts = partial(local_parts, repository, holders=tree.submodules if tree else {})
-        cases, notes = _compare(
+        cases, plain = _compare(
             repository, parts, base, head, suite, benchmarks, profile=args.profile
         )
-    notes += [] if benchmarks else ["No benchmark has `gate = true`. Name one with --benchmark."]
+    notes = [] if benchmarks else ["No benchmark has `gate = true`. Name one with --benchmark."]
     notes += _working_tree_notes(tree, args.base, base) if tree else []
     why = "not_named" if scope.benchmarks else "not_gated"
     gaps = [Gap(benchmark=each.name, why=why) for each in suite.benchmark if each not in benchmarks]
@@ -143,7 +143,7 @@ def _run(
         cases=cases,
         scope=scope,
         not_covered=gaps,
-        notes=[*notes, *suite.warnings(), *ancestor_notes(cases), *gap_notes(gaps)],
+        notes=[*notes, *suite.warnings(), *ancestor_notes(cases), *gap_notes(gaps), *plain],
     )
     return report(
         verdict,
