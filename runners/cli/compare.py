@@ -16,7 +16,7 @@ from runners.git import GitError, Repository
 from runners.home import home
 from runners.protocol.fields import Params, case_label
 from runners.protocol.jobs import Source, Work
-from runners.protocol.results import LOCKSTEP_CHECK, CaseResult
+from runners.protocol.results import CaseResult
 from runners.protocol.verdicts import (
     CaseVerdict,
     Gap,
@@ -45,7 +45,7 @@ from runners.verdicts.ancestors import (
     next_distance,
     without_ancestor,
 )
-from runners.verdicts.judging import Judge, gated_metric_count
+from runners.verdicts.judging import Judge, gated_metric_count, lockstep_fallbacks
 from runners.verdicts.startup.evidence import counted
 
 HARDWARE = "local"
@@ -211,9 +211,9 @@ def _compare(
 
 def _plain_pair_notes(results: list[CaseResult], verdicts: list[CaseVerdict]) -> Iterator[str]:
     for result in results:
-        for check in result.checks:
-            said = any(check.detail in v.explanation for v in verdicts if v.params == result.params)
-            if check.name == LOCKSTEP_CHECK and check.outcome != "passed" and not said:
+        explanations = [each.explanation for each in verdicts if each.params == result.params]
+        for check in lockstep_fallbacks(result):
+            if not any(check.detail in each for each in explanations):
                 yield f"{case_label(result.benchmark, result.params)}: {check.detail}"
 
 

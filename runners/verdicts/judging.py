@@ -6,7 +6,7 @@ from functools import partial
 
 from runners.protocol.fields import Params
 from runners.protocol.jobs import EarlierPairs, KnownNoise
-from runners.protocol.results import LOCKSTEP_CHECK, CaseResult, Metric
+from runners.protocol.results import LOCKSTEP_CHECK, CaseResult, Check, Metric
 from runners.protocol.verdicts import CaseVerdict
 from runners.stats.comparison import Judgement, Rule, compare_pairs, compare_unpaired
 from runners.stats.noise import Noise
@@ -137,11 +137,15 @@ class Judge:
         return compare_pairs(base.samples, head.samples, rule)
 
 
+def lockstep_fallbacks(result: CaseResult) -> list[Check]:
+    """Its checks that say why pairs were taken plainly and not in lockstep."""
+    return [c for c in result.checks if c.name == LOCKSTEP_CHECK and c.outcome != "passed"]
+
+
 def _why_plain(verdict: CaseVerdict, head: CaseResult) -> str:
     """Why there was no lockstep, if that left the verdict noisy or may be a rare crash of head."""
-    plain = (c for c in head.checks if c.name == LOCKSTEP_CHECK and c.outcome != "passed")
     noisy = verdict.reason == "noisy" and verdict.pairs
-    return next((check.detail for check in plain if noisy or check.crashed), "")
+    return next((c.detail for c in lockstep_fallbacks(head) if noisy or c.crashed), "")
 
 
 def _summary(verdict: CaseVerdict) -> str:
