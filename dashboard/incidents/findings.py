@@ -57,7 +57,7 @@ def examine(
     real = [Span.of(shift) for shift in known if shift.status in REAL]
     positions = range(changed.start, changed.end + 1)
     confirmed = [shift for shift in known if shift.status == Shift.Status.CONFIRMED]
-    wider = candidates.past_misread_handovers(raw_apart(dots), every_line, flukes)
+    wider = candidates.past_misread_handovers(raw_apart(dots), every_line, flukes) if flukes else []
     for line in [*every_line, *wider] if watch.benchmark else []:
         found += candidates.suspected(line, watch.threshold, positions, flukes, real)
         if confirmed:

@@ -64,6 +64,8 @@ def lines(dots: Sequence[LinePoint], *, rerunnable: bool) -> Iterator[list[LineP
 
 def raw_apart(dots: Sequence[LinePoint]) -> list[LinePoint]:
     """Gives a host name of their own to the points that are off the adjusted line's scale."""
+    if not any(map(attrgetter("is_adjusted"), dots)):
+        return list(dots)
     marked = zip(dots, _off_scale(dots), strict=True)
     return [dot._replace(host=f"{dot.host} raw") if off else dot for dot, off in marked]
 
