@@ -26,6 +26,7 @@ CHANGED = ("regression", "improvement")
 _MOST_PACKAGES = 8
 # A comparison in which a commit crashes is tried this often, since one crash may be chance.
 _TRIES = 2
+# The probes that compare a suspect with its parent, because its diff or its gate points to it.
 HINTED = Q(work__has_key="hinted")
 # A probe that chance has moved leads the search to its own commit, so it cannot also be the proof.
 # One that a hint chose beforehand can.

@@ -47,6 +47,7 @@ class Dot(NamedTuple):
     host: str
     # Set if the values are adjusted: the host whose speed they stand for.
     adjusted_host: str | None = None
+    # A point that was stored later has a higher one.
     id: int = 0
 
     @property

@@ -144,7 +144,7 @@ def probe_table(
     """In the order of history, which shows where the level turns.
 
     A row shows `series`, or else the first of `others` that its job has measured. `hinted` are the
-    ids of the jobs that tried a suspect out of turn.
+    ids of the probes whose commit was chosen for its diff or its gate.
     """
     columns = [
         *(Column("Commit", "wide"), Column("Against"), Column("Step"), Column("Series")),

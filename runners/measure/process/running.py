@@ -28,6 +28,7 @@ __all__ = ["Process", "hold_while_running", "run_checked", "run_launch"]
 
 _START_PATIENCE = 120.0
 _PAUSE_PATIENCE = 30.0
+# A tree that has not stopped after so many seconds is let go for a moment, and stopped again.
 _PAUSE_ATTEMPT = 0.25
 _PAUSE_POLL = 0.002
 
